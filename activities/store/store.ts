@@ -1,0 +1,32 @@
+/** One life of a tree. `tree` is the namespace and the tree's id; `run` is the root's first run id. */
+export interface StoreScope {
+  tree: string;
+  run: string;
+}
+
+export interface Entry {
+  id: string;
+  /** The entry before this one in a transcript, or null for the first and for entries outside any chain. */
+  prev: string | null;
+  /** JSON text. */
+  body: string;
+}
+
+/** Append-only storage for conversations, shared by all the workers of a task queue. */
+export interface Store {
+  /**
+   * Adds the entry unless its id is taken. Resolves to undefined if it was added, else to the body that stands.
+   * With `flush`, an added entry has reached the disk by then, so that it outlasts a power cut too.
+   */
+  put(scope: StoreScope, entry: Entry, options?: { flush?: boolean }): Promise<string | undefined>;
+  /** The bodies of those of `ids` that exist, by id. */
+  get(scope: StoreScope, ids: string[]): Promise<Map<string, string>>;
+  /**
+   * The entries from the first up to `head`, oldest first; empty if `head` is missing.
+   * If `after` is on that chain, only the entries after it.
+   */
+  chain(scope: StoreScope, head: string, after: string | null): Promise<Entry[]>;
+  /** Removes every entry of every life of a tree. */
+  erase(tree: string): Promise<void>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,40 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import ts from 'typescript-eslint';
+
+const FOLDERS = ['activities', 'cli', 'client', 'worker', 'workflows'];
+
+/** Lets `files` import from the named folders and from workflows/protocol, and from no other folder of ours. */
+function mayImport(files, allowed, ...packages) {
+  const barred = FOLDERS.filter((folder) => !allowed.includes(folder)).join('|');
+  const patterns = [
+    { regex: `^(\\.\\./)+(${barred})/(?!protocol/)`, message: 'Imports run one way: see docs/architecture.md.' },
+    ...packages,
+  ];
+  return { files, rules: { 'no-restricted-imports': ['error', { patterns }] } };
+}
+
+export default defineConfig(
+  { ignores: ['dist', '.coppice', '**/node_modules'] },
+  js.configs.recommended,
+  ts.configs.recommended,
+  {
+    files: FOLDERS.map((folder) => `${folder}/**`),
+    extends: [ts.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: { '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }] },
+  },
+  { files: ['**/*.{js,mjs,cjs}'], languageOptions: { globals: { process: true, console: true, URL: true } } },
+  { rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] } },
+  { files: ['test/**'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
+  mayImport(['cli/**'], ['cli', 'client', 'worker']),
+  mayImport(['worker/**'], ['worker', 'activities']),
+  mayImport(['worker/testing/**'], ['worker', 'activities', 'client']),
+  mayImport(['activities/**'], ['activities']),
+  mayImport(['client/**'], ['client'], {
+    regex: '^(@temporalio/(worker|testing|activity)|libsql|pg)$',
+    message: 'The client talks to Temporal alone and loads no native module.',
+  }),
+  mayImport(['workflows/**'], ['workflows'], { regex: '^node:', message: 'Workflow code is deterministic.' }),
+  mayImport(['workflows/core/**'], ['workflows'], { regex: '^[^.]', message: 'The core does no I/O.' }),
+);
