@@ -36,9 +36,9 @@ function secretsIn(value: string, name = ''): string[] {
   )) {
     if (SECRET_NAME.test(key) ? !/^(bearer|basic)$/i.test(inner) : TOKEN.test(inner)) found.push(inner);
   }
-  for (const [address] of value.matchAll(/\b[a-z][\w+]*:\/\/[^\s"']+/gi)) {
-    const password = /\/\/[^:/]*:(.*)@/.exec(address)?.[1];
-    found.push(password ?? '', ...address.split(/[/?&@]/).filter((part) => TOKEN.test(part) && !part.includes('.')));
+  for (const [, login = '', path = ''] of value.matchAll(/:\/\/(?:([^\s/]*)@)?[^\s"'/?]*([^\s"']*)/g)) {
+    const [user = '', ...password] = login.split(':');
+    found.push(password.join(':'), ...[user, ...path.split(/[/?&]/)].filter((part) => TOKEN.test(part)));
   }
   return found;
 }

@@ -70,7 +70,7 @@ function translate(entry: unknown, workspace: string): ReturnType<ServerFile['en
   const given: Json = {
     ...entry,
     url: entry.url ?? entry.serverUrl ?? entry.httpUrl,
-    tools: entry.tools ?? entry.includeTools,
+    tools: 'tools' in entry ? entry.tools : entry.includeTools,
   };
   const server: Json = {};
   // Hosts leave empty fields of the other transport behind.

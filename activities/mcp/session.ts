@@ -10,7 +10,7 @@ import {
 } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/client/validators/ajv';
-import { jsonSchema, type JSONSchema7, type Schema } from 'ai';
+import { jsonSchema, type Schema } from 'ai';
 import type { McpEndpoint } from './config.ts';
 import { redactors, type Redact } from './secrets.ts';
 
@@ -146,12 +146,13 @@ function httpTransport({ url, headers }: Extract<McpEndpoint, { url: string }>):
 
 function toListedTool({ name, title, description = title, inputSchema }: Tool, redact: Redact): ListedTool {
   // OpenAI refuses an object schema without `properties`.
-  const schema = { properties: {}, ...inputSchema };
+  const json = JSON.stringify({ properties: {}, ...inputSchema });
+  const schema = JSON.parse(json, (_, value: unknown) => (typeof value === 'string' ? redact(value) : value)) as object;
   let problemWith: ((input: unknown) => string | undefined) | undefined;
   return {
     name,
     description: description && redact(description),
-    inputSchema: jsonSchema(schema as JSONSchema7, {
+    inputSchema: jsonSchema(schema, {
       validate(value) {
         const problem = (problemWith ??= compile(schema))(value);
         return problem === undefined ? { success: true, value } : { success: false, error: new Error(problem) };
