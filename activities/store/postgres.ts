@@ -1,0 +1,106 @@
+import pg from 'pg';
+import { checkSchemaVersion, SCHEMA_VERSION } from './schema.ts';
+import type { Entry, Store } from './store.ts';
+
+/** "Copp": the advisory lock under which one of several new workers creates the tables. */
+const SETUP_LOCK = 0x436f7070;
+const CONNECT_TIMEOUT_MS = 10_000;
+const QUERY_TIMEOUT_MS = 60_000;
+
+// The names have a prefix, so that the store can share an application's database.
+const SCHEMA = `
+  CREATE TABLE coppice_schema (version integer NOT NULL);
+  INSERT INTO coppice_schema VALUES (${SCHEMA_VERSION});
+  CREATE TABLE coppice_entries (
+    tree text COLLATE "C", run text COLLATE "C", id text COLLATE "C", prev text COLLATE "C", body text NOT NULL,
+    PRIMARY KEY (tree, run, id)
+  )`;
+
+// A commit reaches the disk unless the server is set to skip that. A flush ($6) overrides the setting for one commit.
+const INSERT = `
+  INSERT INTO coppice_entries VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING
+  RETURNING CASE WHEN $6 AND current_setting('synchronous_commit') = 'off'
+    THEN set_config('synchronous_commit', 'on', true) END`;
+
+// LATERAL with LIMIT makes each step an index lookup. A plain join may scan the whole tree at each step.
+const CHAIN = `
+  WITH RECURSIVE chain AS (
+    SELECT id, prev, body, 0 AS depth FROM coppice_entries
+    WHERE tree = $1 AND run = $2 AND id = $3 AND id IS DISTINCT FROM $4
+    UNION ALL
+    SELECT e.id, e.prev, e.body, depth + 1 FROM chain, LATERAL (
+      SELECT id, prev, body FROM coppice_entries WHERE tree = $1 AND run = $2 AND id = chain.prev LIMIT 1
+    ) e WHERE chain.prev IS DISTINCT FROM $4
+  )
+  SELECT id, prev, body FROM chain ORDER BY depth DESC`;
+
+export async function openPostgres(url: string): Promise<Store> {
+  // Such a password would be read as a host or a database's name, which errors show.
+  if (/^[^/]+\/\/[^@/?#]*:[^@]*[/?#][^@=]*@/.test(url)) {
+    throw new Error('its password has a "/", "?" or "#". In a URL, write them as %2F, %3F and %23.');
+  }
+  const pool = new pg.Pool({
+    connectionString: url,
+    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    query_timeout: QUERY_TIMEOUT_MS,
+    keepAlive: true,
+    fallback_application_name: 'coppice',
+  });
+  // The pool replaces a broken connection, and a query on it rejects. An error event that nobody hears ends the process.
+  pool.on('error', () => {});
+  pool.on('connect', (client) => client.on('error', () => {}));
+  try {
+    await setUp(pool);
+  } catch (error) {
+    await pool.end();
+    throw error;
+  }
+  return postgresStore(pool);
+}
+
+async function setUp(pool: pg.Pool): Promise<void> {
+  const client = await pool.connect();
+  try {
+    await client.query(`BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(${SETUP_LOCK})`);
+    const existing = await client.query(
+      `SELECT FROM pg_tables WHERE tablename = 'coppice_schema' AND schemaname = ANY (current_schemas(false))`,
+    );
+    if (existing.rowCount === 0) await client.query(SCHEMA);
+    const { rows } = await client.query<{ version: number }>('SELECT version FROM coppice_schema');
+    for (const { version } of rows) checkSchemaVersion(version);
+    await client.query('COMMIT');
+  } finally {
+    client.release();
+  }
+}
+
+function postgresStore(pool: pg.Pool): Store {
+  const get: Store['get'] = async ({ tree, run }, ids) => {
+    const { rows } = await pool.query<{ id: string; body: string }>(
+      'SELECT id, body FROM coppice_entries WHERE tree = $1 AND run = $2 AND id = ANY ($3)',
+      [tree, run, ids],
+    );
+    return new Map(rows.map(({ id, body }) => [id, body]));
+  };
+  return {
+    get,
+    async put(scope, { id, prev, body }, options) {
+      const values = [scope.tree, scope.run, id, prev, body, options?.flush ?? false];
+      // The loop turns again only if the tree is erased between the two statements.
+      while ((await pool.query(INSERT, values)).rowCount === 0) {
+        const standing = (await get(scope, [id])).get(id);
+        if (standing !== undefined) return standing;
+      }
+      return undefined;
+    },
+    async chain({ tree, run }, head, after) {
+      return (await pool.query<Entry>(CHAIN, [tree, run, head, after])).rows;
+    },
+    async erase(tree) {
+      await pool.query('DELETE FROM coppice_entries WHERE tree = $1', [tree]);
+    },
+    async close() {
+      if (!pool.ending) await pool.end();
+    },
+  };
+}

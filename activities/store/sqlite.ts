@@ -1,0 +1,144 @@
+import { existsSync, statSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import Database from 'libsql';
+import { checkSchemaVersion, SCHEMA_VERSION } from './schema.ts';
+import type { Entry, Store } from './store.ts';
+
+/** "Copp", in the header field by which SQLite files name their program. */
+const APPLICATION_ID = 0x436f7070;
+const BUSY_TIMEOUT_MS = 15_000;
+
+// The body comes last, so that walking a chain reads none of it.
+const SCHEMA = `
+  CREATE TABLE entries (
+    tree TEXT NOT NULL, run TEXT NOT NULL, id TEXT NOT NULL, prev TEXT, body TEXT NOT NULL,
+    PRIMARY KEY (tree, run, id)
+  );
+  PRAGMA application_id = ${APPLICATION_ID};
+  PRAGMA user_version = ${SCHEMA_VERSION};`;
+
+// NORMAL outlasts a killed process without an fsync for each write. The log is folded in at 1 MB, to keep it small.
+const SETTINGS = `
+  PRAGMA synchronous = NORMAL;
+  PRAGMA fullfsync = ON;
+  PRAGMA wal_autocheckpoint = 256;
+  PRAGMA secure_delete = ON;`;
+
+const CHAIN = `
+  WITH RECURSIVE chain (position, prev, depth) AS (
+    SELECT rowid, prev, 0 FROM entries WHERE tree = :tree AND run = :run AND id = :head AND id IS NOT :after
+    UNION ALL
+    SELECT e.rowid, e.prev, depth + 1 FROM chain CROSS JOIN entries e
+    WHERE e.tree = :tree AND e.run = :run AND e.id = chain.prev AND chain.prev IS NOT :after
+  )
+  SELECT e.id, e.prev, e.body FROM chain CROSS JOIN entries e WHERE e.rowid = position ORDER BY depth DESC`;
+
+export async function openSqlite(path: string): Promise<Store> {
+  if (path !== ':memory:') {
+    if (existsSync(path) && statSync(path).isDirectory()) throw new Error('it is a folder. Name a file inside it.');
+    await mkdir(dirname(path), { recursive: true });
+  }
+  const db = new Database(path, { timeout: BUSY_TIMEOUT_MS });
+  try {
+    if (isEmpty(db)) db.transaction(() => isEmpty(db) && db.exec(SCHEMA)).immediate();
+    await useWriteAheadLog(db);
+    db.exec(SETTINGS);
+    return sqliteStore(db);
+  } catch (cause) {
+    db.close();
+    if (codeOf(cause) !== 'SQLITE_NOTADB') throw cause;
+    throw new Error('it is not a SQLite database. Name a new file, or a store that Coppice made.', { cause });
+  }
+}
+
+/** Throws if the database is neither empty nor a store that this code can use. */
+function isEmpty(db: Database.Database): boolean {
+  const { program, version, objects } = db
+    .prepare(
+      `SELECT application_id AS program, user_version AS version, (SELECT count(*) FROM sqlite_schema) AS objects
+       FROM pragma_application_id, pragma_user_version`,
+    )
+    .get() as { program: number; version: number; objects: number };
+  if (program === 0 && version === 0 && objects === 0) return true;
+  if (program !== APPLICATION_ID) throw new Error("it is another program's database. Name a new file.");
+  checkSchemaVersion(version);
+  return false;
+}
+
+/** SQLite does not apply its busy timeout to this switch, and workers that start together all make it. */
+async function useWriteAheadLog(db: Database.Database): Promise<void> {
+  const deadline = Date.now() + BUSY_TIMEOUT_MS;
+  for (;;) {
+    try {
+      db.exec('PRAGMA journal_mode = WAL');
+      return;
+    } catch (error) {
+      if (codeOf(error) !== 'SQLITE_BUSY' || Date.now() > deadline) throw error;
+      await sleep(10);
+    }
+  }
+}
+
+function sqliteStore(db: Database.Database): Store {
+  const insert = db.prepare('INSERT INTO entries VALUES (:tree, :run, :id, :prev, :body) ON CONFLICT DO NOTHING');
+  const selectOne = db.prepare('SELECT body FROM entries WHERE tree = :tree AND run = :run AND id = :id');
+  const selectChain = db.prepare(CHAIN);
+  const remove = db.prepare('DELETE FROM entries WHERE tree = :tree');
+
+  const bodyOf = (tree: string, run: string, id: string): string | undefined =>
+    (selectOne.get({ tree, run, id }) as { body: string } | undefined)?.body;
+
+  /** The driver is synchronous, and its statements go on working after close(). */
+  const whileOpen = <T>(work: () => T): Promise<T> =>
+    new Promise((resolve) => {
+      if (!db.open) throw new Error('The store is closed.');
+      resolve(work());
+    });
+
+  return {
+    put: ({ tree, run }, { id, prev, body }, options) =>
+      whileOpen(() => {
+        if (options?.flush) db.exec('PRAGMA synchronous = FULL');
+        try {
+          // The loop turns again only if the tree is erased between the two statements.
+          while (insert.run({ tree, run, id, prev, body }).changes === 0) {
+            const standing = bodyOf(tree, run, id);
+            if (standing !== undefined) return standing;
+          }
+          return undefined;
+        } finally {
+          if (options?.flush) db.exec('PRAGMA synchronous = NORMAL');
+        }
+      }),
+    get: ({ tree, run }, ids) =>
+      whileOpen(() => {
+        const bodies = new Map<string, string>();
+        for (const id of ids) {
+          const body = bodyOf(tree, run, id);
+          if (body !== undefined) bodies.set(id, body);
+        }
+        return bodies;
+      }),
+    chain: ({ tree, run }, head, after) => whileOpen(() => selectChain.all({ tree, run, head, after }) as Entry[]),
+    erase: (tree) =>
+      whileOpen(() => {
+        remove.run({ tree });
+        // The log still holds the erased text.
+        db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+      }),
+    async close() {
+      if (!db.open) return;
+      await whileOpen(() => {
+        // The file stays open until the statements are collected, so make it complete now, unless another is busy with it.
+        db.exec('PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)');
+        db.close();
+      });
+    },
+  };
+}
+
+function codeOf(error: unknown): string | undefined {
+  return (error as { code?: string }).code;
+}
