@@ -1,0 +1,212 @@
+// The parent's side of the link: reports that come up, orders that go down, and a child's end.
+import type { TaskResult } from '../protocol/jobs.ts';
+import { WINDOWS } from '../protocol/limits.ts';
+import type { HandleInput, Order, Outcome, Report } from '../protocol/messages.ts';
+import { whole } from '../protocol/text.ts';
+import { addUsage, estimatedUsage, type Usage } from '../protocol/usage.ts';
+import { addJob, callIndexOf, confirmNextReport, idOf, isConfirmed, keepLast, remove, trace } from './basics.ts';
+import { ceilingOf, RESOURCES } from './budget.ts';
+import { hearTask } from './calls.ts';
+import { hearAsk, unspent, withdraw } from './leases.ts';
+import type { Child, Handle } from './record.ts';
+import { tell, verbById } from './replies.ts';
+import { hearRequests, notOpen } from './requests.ts';
+
+const FIRST_PROBE_MS = 5_000;
+const LONGEST_PROBE_MS = 300_000;
+
+export function nextOrder(h: Handle, child: Child): Order {
+  child.orderDue = false;
+  const leases: Order['leases'] = {};
+  for (const resource of RESOURCES) {
+    const account = child.accounts[resource];
+    if (!account) continue;
+    const { returned, asked, ...lease } = account;
+    leases[resource] = lease;
+  }
+  return {
+    run: h.run,
+    seq: ++child.orderSeq,
+    confirmed: child.confirm.done,
+    slot: child.slot.granted,
+    leases,
+    ceiling: ceilingOf(h),
+    answers: child.answers.map(({ route, answer }) => ({ route, answer })),
+    interrupts: child.interrupts,
+    resends: child.resends,
+    abort: child.abort,
+    closeBy: h.closing?.by,
+  };
+}
+
+export function startInput(h: Handle, child: Child, launch: NonNullable<Child['launch']>): HandleInput {
+  const { tree, run, inboxCap, shutdownMs, depthLimit } = h;
+  const { spec: agent, budget, task } = launch;
+  const context = { ...h.context, ...launch.context };
+  const order = nextOrder(h, child);
+  return { tree, run, handle: idOf(h, child), agent, budget, context, inboxCap, shutdownMs, depthLimit, task, order };
+}
+
+function replySpawn(h: Handle, child: Child, error?: string): void {
+  const record = h.verbs.find(({ wait }) => wait?.until === 'spawned' && wait.child === child.number);
+  tell(h, record, error === undefined ? { ok: true, handle: idOf(h, child) } : { ok: false, error });
+}
+
+export function hearStarted(h: Handle, child: Child): void {
+  if (child.stage !== 'starting') return;
+  child.stage = 'live';
+  delete child.launch;
+  replySpawn(h, child);
+}
+
+function takeUsage(h: Handle, child: Child, usage: Usage): void {
+  h.usage = addUsage(addUsage(h.usage, usage), child.usage, -1);
+  child.usage = usage;
+}
+
+function wantSlot(h: Handle, child: Child, ticket: number | null): void {
+  if (ticket === child.slot.wanted) return;
+  child.slot.wanted = ticket;
+  remove(h.slotQueue, child.number);
+  if (ticket !== null && ticket !== child.slot.granted) h.slotQueue.push(child.number);
+}
+
+/** Takes back the child's slot and its place in every line. Its lease stays out until its usage is known. */
+function release(h: Handle, child: Child): void {
+  wantSlot(h, child, null);
+  for (const resource of RESOURCES) withdraw(h, resource, child.number);
+  for (const { verb, answer } of child.answers.splice(0)) tell(h, verbById(h, verb), notOpen(answer.id));
+  Object.assign(child, { requests: [], moreRequests: false, withheldBytes: 0, parked: false });
+}
+
+function finish(h: Handle, child: Child, result: Outcome | TaskResult | undefined): void {
+  release(h, child);
+  Object.assign(child, { stage: 'closed', busy: false, accounts: {} });
+  // A closed child needs no order but a confirmation that it may not have had.
+  child.orderDue &&= child.confirm.wanted > 0;
+  const index = callIndexOf(h, child.number);
+  if (!h.turn || index < 0) return;
+  const { status, text, output, error } = result ?? failure('the child closed without a result');
+  const outcome = result && 'turn' in result ? result : undefined;
+  if (h.oneShot) h.turn.relayed = outcome;
+  hearTask(h, h.turn, index, { status: status === 'pending' ? 'closed' : status, text, output, error }, outcome?.stop);
+}
+
+function failure(error: string): TaskResult {
+  return { status: 'error', text: whole(''), error };
+}
+
+export function hearReport(h: Handle, child: Child, report: Report): void {
+  // A report can overtake the news of the start.
+  hearStarted(h, child);
+  if (child.stage !== 'live' || report.seq <= child.reportSeq) return;
+  const { busy, parked, moreRequests } = report;
+  Object.assign(child, { reportSeq: report.seq, busy, parked, moreRequests, interruptsDone: report.interrupts });
+  delete child.quiet;
+  child.confirm.wanted = report.confirm;
+  takeUsage(h, child, report.usage);
+  wantSlot(h, child, report.slot);
+  hearRequests(h, child, report.requests);
+  for (const resource of RESOURCES) {
+    const account = child.accounts[resource];
+    if (account) account.returned = report.returned[resource] ?? 0;
+    hearAsk(h, child, resource, report.asks[resource]);
+  }
+  for (const { route, reply } of report.verdicts) {
+    const routed = child.answers.find((each) => each.route === route);
+    if (!routed) continue;
+    remove(child.answers, routed);
+    tell(h, verbById(h, routed.verb), reply);
+  }
+  if (h.oneShot && h.turn && report.outcome) h.turn.relayed = report.outcome;
+  if (report.closed) finish(h, child, report.outcome);
+}
+
+/** The child's workflow never ran. */
+export function hearNotStarted(h: Handle, child: Child, error: string): void {
+  replySpawn(h, child, error);
+  finish(h, child, failure(error));
+  remove(h.children, child);
+}
+
+/** The child's workflow has ended. Without a last report, an operator terminated it. */
+export function hearEnded(h: Handle, child: Child): void {
+  hearStarted(h, child);
+  if (child.stage === 'closed') child.confirm = { wanted: 0, done: 0, next: null };
+  child.orderDue = false;
+  if (child.stage !== 'live') return;
+  child.stage = 'salvage';
+  trace(h, `${idOf(h, child)} was terminated`);
+  release(h, child);
+  addJob(h, 'salvage', null, child.number);
+}
+
+/** If what a terminated child used cannot be found out, all of its lease counts as used. */
+export function hearSalvage(h: Handle, child: Child, found: Usage | null): void {
+  const lease = { ...estimatedUsage('unknown', unspent(child, 'tokens')), toolCalls: unspent(child, 'toolCalls') };
+  takeUsage(h, child, found ?? addUsage(child.usage, lease.tokens ? lease : { ...lease, byModel: {} }));
+  child.confirm = { wanted: 0, done: 0, next: null };
+  finish(h, child, failure(`${idOf(h, child)} was terminated by an operator`));
+}
+
+function advanceConfirmation(h: Handle, child: Child): void {
+  const { confirm } = child;
+  while (confirm.wanted > confirm.done) {
+    confirm.next ??= { seq: confirm.wanted, after: confirmNextReport(h) };
+    if (!isConfirmed(h, confirm.next.after)) return;
+    confirm.done = confirm.next.seq;
+    confirm.next = null;
+    child.orderDue = true;
+  }
+}
+
+function retire(h: Handle, child: Child): void {
+  remove(h.children, child);
+  h.closedChildren.push({ name: `${child.agent}.${child.number}`, taskKey: child.taskKey });
+  keepLast(h.closedChildren, WINDOWS.closedChildren);
+}
+
+/** A closed child stays until it has been sent the confirmation that it waits for. */
+export function retireIfDone(h: Handle, child: Child): boolean {
+  const done = child.stage === 'closed' && !child.orderDue && child.confirm.wanted <= child.confirm.done;
+  if (done) retire(h, child);
+  return done;
+}
+
+/** Something waits for this child, and Temporal will not tell us if it is terminated. */
+function needsProbing(h: Handle, child: Child): boolean {
+  if (child.watched || child.stage !== 'live') return false;
+  const holds = child.slot.wanted !== null || RESOURCES.some((resource) => unspent(child, resource) > 0);
+  const owes = child.answers.length > 0 || child.interruptsDone < child.interrupts || h.closing !== null;
+  return holds || owes || child.abort !== undefined || (!child.parked && callIndexOf(h, child.number) >= 0);
+}
+
+/** An order to a workflow that has ended fails, so a repeated order is the probe. */
+function advanceProbe(h: Handle): void {
+  const suspects = h.children.filter((child) => needsProbing(h, child));
+  if (suspects.length === 0) {
+    h.probe = null;
+    return;
+  }
+  if (h.probe && h.now < h.probe.at) return;
+  const allQuiet = suspects.every((child) => child.quiet);
+  for (const child of suspects) {
+    if (h.probe && child.quiet) child.orderDue = true;
+    child.quiet = true;
+  }
+  const intervalMs = h.probe && allQuiet ? Math.min(h.probe.intervalMs * 2, LONGEST_PROBE_MS) : FIRST_PROBE_MS;
+  h.probe = { at: h.now + intervalMs, intervalMs };
+}
+
+export function advanceChildren(h: Handle): void {
+  const { deadline, holdAt, paused } = ceilingOf(h);
+  const urgent = JSON.stringify([deadline, holdAt, Object.values(paused).map(({ id }) => id), h.closing?.by]);
+  const changed = urgent !== h.announced;
+  h.announced = urgent;
+  for (const child of [...h.children]) {
+    if (changed && child.stage !== 'closed') child.orderDue = true;
+    advanceConfirmation(h, child);
+    retireIfDone(h, child);
+  }
+  advanceProbe(h);
+}

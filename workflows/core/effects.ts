@@ -1,0 +1,70 @@
+import type { Scope } from '../protocol/jobs.ts';
+import type { HandleInput, Order, Report } from '../protocol/messages.ts';
+import type { WireResult } from '../protocol/queries.ts';
+import { childOf, idOf, remove } from './basics.ts';
+import { nextOrder, retireIfDone, startInput } from './children.ts';
+import { advance } from './machine.ts';
+import { nextReport } from './parent.ts';
+import type { Handle, Job } from './record.ts';
+import { resultOfTurn } from './views.ts';
+
+export type Effect =
+  | { type: 'startJob'; job: Job; scope: Scope }
+  | { type: 'cancelJob'; job: number }
+  | { type: 'startChild'; child: number; input: HandleInput }
+  | { type: 'order'; child: number; to: string; order: Order }
+  | { type: 'report'; report: Report }
+  | { type: 'result'; to: string; result: WireResult };
+
+function scopeOf(h: Handle, job: Job): Scope {
+  const own = { tree: h.tree, run: h.run, handle: h.id, agent: h.agent?.name ?? '', context: h.context };
+  const child = job.name === 'onSpawn' || job.name === 'salvage' ? childOf(h, job.owner) : undefined;
+  if (!child) return own;
+  return { ...own, handle: idOf(h, child), agent: child.agent, context: { ...h.context, ...child.launch?.context } };
+}
+
+function* jobEffects(h: Handle): Generator<Effect> {
+  for (const job of [...h.jobs]) {
+    if (!job.started || job.again) {
+      job.started = true;
+      delete job.again;
+      job.cancel &&= 'due';
+      yield { type: 'startJob', job, scope: scopeOf(h, job) };
+    }
+    if (job.cancel === 'due') {
+      job.cancel = 'sent';
+      yield { type: 'cancelJob', job: job.id };
+    }
+  }
+}
+
+function* childEffects(h: Handle): Generator<Effect> {
+  for (const child of [...h.children]) {
+    if (child.stage === 'due' && child.launch) {
+      child.stage = 'starting';
+      yield { type: 'startChild', child: child.number, input: startInput(h, child, child.launch) };
+    } else if (child.orderDue && (child.stage === 'live' || child.stage === 'closed')) {
+      const order = nextOrder(h, child);
+      // The last confirmation may be all that this handle's own close was waiting for.
+      if (retireIfDone(h, child)) advance(h);
+      yield { type: 'order', child: child.number, to: idOf(h, child), order };
+    }
+  }
+}
+
+/**
+ * What the handle wants done. The record notes each effect as it is taken, so the caller may stop at any point, and
+ * what it left is there the next time, in this run or the next. Many steps between two takes make one message.
+ */
+export function* effects(h: Handle): Generator<Effect> {
+  yield* childEffects(h);
+  yield* jobEffects(h);
+  const report = h.parent && nextReport(h, h.parent);
+  if (report) yield { type: 'report', report };
+  for (const waiter of [...h.waiters]) {
+    const result = resultOfTurn(h, waiter.turn);
+    if (!result) continue;
+    remove(h.waiters, waiter);
+    yield { type: 'result', to: waiter.replyTo, result };
+  }
+}

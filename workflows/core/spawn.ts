@@ -1,0 +1,189 @@
+// How a child comes to be, by the `spawn` verb or a `task` call, and how it gets a slot.
+import type { Delegation } from '../protocol/jobs.ts';
+import { DEFAULTS, INLINE, inlineBytesPerCall, LIMITS } from '../protocol/limits.ts';
+import type { AgentSpec, Stop } from '../protocol/messages.ts';
+import { childIdOf, pathOf, ROOT, workflowIdOf } from '../protocol/names.ts';
+import { jsonBytes, utf8Bytes } from '../protocol/text.ts';
+import type { Budget } from '../protocol/types.ts';
+import { noUsage } from '../protocol/usage.ts';
+import type { Refused, VerbInputs } from '../protocol/verbs.ts';
+import {
+  addJob,
+  callIndexOf,
+  childOf,
+  confirmNextReport,
+  hasJob,
+  holdsSlot,
+  isConfirmed,
+  moveCall,
+  next,
+  remove,
+} from './basics.ts';
+import { ceilingOf, describeStop, exhausted, isHeld, isLimited, RESOURCES } from './budget.ts';
+import { addShares } from './leases.ts';
+import type { Child, Handle, VerbRecord } from './record.ts';
+import { tell, verbById } from './replies.ts';
+
+type SpawnRefused = Refused & { stop?: Stop };
+
+function stopped(stop: Stop): SpawnRefused {
+  return { ok: false, error: describeStop(stop), limit: stop.limit, stop };
+}
+
+export function closedRefusal(h: Handle): Refused {
+  return { ok: false, error: `${h.id} is closed` };
+}
+
+function checkSpawn(h: Handle, agent: string, spent: Stop | undefined): SpawnRefused | null {
+  if (h.closing) return closedRefusal(h);
+  const depthLimit = h.depthLimit ?? { limit: 'maxDepth', max: DEFAULTS.maxDepth, owner: ROOT };
+  if (pathOf(h.id).length >= depthLimit.max) return stopped(depthLimit);
+  // A one-shot tree's limit on children is its agent's.
+  const maxChildren = h.oneShot ? Infinity : (h.budget.maxChildren ?? Infinity);
+  if (h.counters.child >= maxChildren) return stopped({ limit: 'maxChildren', max: maxChildren, owner: h.id });
+  if (spent) return stopped(spent);
+  if (utf8Bytes(workflowIdOf(h.tree, childIdOf(h.id, agent, h.counters.child + 1))) > LIMITS.workflowIdBytes) {
+    const error = `the child's workflow id would be over ${LIMITS.workflowIdBytes} bytes (workflowIdBytes); use shorter names`;
+    return { ok: false, error, limit: 'workflowIdBytes' };
+  }
+  return null;
+}
+
+/** The root calls no model, so the limits of the tree's budget that bind a single agent go to its agents. */
+function handedDown(h: Handle): Budget {
+  if (h.parent) return {};
+  const { maxTurns, maxChildren, maxConcurrent } = h.budget;
+  const limits = h.oneShot ? { maxTurns, maxChildren, maxConcurrent } : { maxTurns };
+  return Object.fromEntries(Object.entries(limits).filter(([, max]) => max !== undefined));
+}
+
+function addChild(h: Handle, number: number, launch: NonNullable<Child['launch']>): Child {
+  const { spec, task } = launch;
+  const account = { granted: 0, returned: 0, tight: false, answered: 0, asked: 0 };
+  const child: Child = {
+    number,
+    agent: spec.name,
+    taskKey: task?.key,
+    stage: spec.hooks.includes('onSpawn') ? 'hook' : 'due',
+    launch: { ...launch, budget: { ...spec.budget, ...handedDown(h), ...launch.budget } },
+    watched: true,
+    reportSeq: 0,
+    usage: noUsage(),
+    busy: task !== null,
+    parked: false,
+    requests: [],
+    moreRequests: false,
+    withheldBytes: 0,
+    interruptsDone: 0,
+    orderSeq: 0,
+    orderDue: false,
+    // A task's start carries its first slot.
+    slot: { wanted: task ? 1 : null, granted: 0 },
+    accounts: Object.fromEntries(RESOURCES.filter((each) => isLimited(h, each)).map((each) => [each, { ...account }])),
+    confirm: { wanted: 0, done: 0, next: null },
+    answers: [],
+    interrupts: 0,
+    resends: 0,
+  };
+  h.children.push(child);
+  if (child.stage === 'hook') addJob(h, 'onSpawn', null, number);
+  return child;
+}
+
+export function requestSpawn(h: Handle, record: VerbRecord, input: VerbInputs['spawn']): Refused | null {
+  if (input.context && jsonBytes({ ...h.context, ...input.context }) > LIMITS.contextBytes) {
+    const error = `spawn: with the inherited fields, context is over ${LIMITS.contextBytes} bytes (contextBytes)`;
+    return { ok: false, error, limit: 'contextBytes' };
+  }
+  if (h.children.length + h.spawns.length >= LIMITS.liveChildren) {
+    const error = `${h.id} has ${LIMITS.liveChildren} open children (liveChildren); close some first`;
+    return { ok: false, error, limit: 'liveChildren' };
+  }
+  const hasCeiling = h.parent && (RESOURCES.some((each) => isLimited(h, each)) || ceilingOf(h).holdAt !== null);
+  h.spawns.push({ verb: record.id, input, spec: null, report: hasCeiling ? confirmNextReport(h) : 0 });
+  addJob(h, 'define', { agent: input.agent }, record.id);
+  return null;
+}
+
+export function hearDefinition(h: Handle, verb: number, found: { spec: AgentSpec } | { error: string }): void {
+  const spawn = h.spawns.find((each) => each.verb === verb);
+  if (!spawn) return;
+  if ('spec' in found) {
+    spawn.spec = found.spec;
+  } else {
+    remove(h.spawns, spawn);
+    tell(h, verbById(h, verb), { ok: false, error: found.error });
+  }
+}
+
+/** Spawns are decided in the order that they came, so that children are numbered in that order. */
+export function advanceSpawns(h: Handle): void {
+  for (let first = h.spawns[0]; first?.spec && isConfirmed(h, first.report); first = h.spawns[0]) {
+    h.spawns.shift();
+    const { spec, input } = first;
+    const record = verbById(h, first.verb);
+    const refused = checkSpawn(h, spec.name, exhausted(h));
+    if (refused) {
+      tell(h, record, { ok: false, error: refused.error, ...(refused.limit && { limit: refused.limit }) });
+      continue;
+    }
+    const child = addChild(h, next(h, 'child'), {
+      spec,
+      budget: input.budget ?? {},
+      context: input.context,
+      task: null,
+    });
+    if (record) record.wait = { until: 'spawned', child: child.number };
+  }
+}
+
+/** The call has been paid for, so a tool-call pool that it emptied does not refuse it. */
+export function queueTask(h: Handle, index: number, task: Delegation): SpawnRefused | null {
+  const refused = checkSpawn(h, task.agent, ceilingOf(h).spent.tokens);
+  if (refused) return refused;
+  const child = next(h, 'child');
+  moveCall(h, index, { stage: 'queued', task, child });
+  h.slotQueue.push(child);
+  return null;
+}
+
+/** A task's workflow starts only once it has a slot, so a wide fan-out costs nothing while it queues. */
+function launchTask(h: Handle, index: number): Child | undefined {
+  const turn = h.turn;
+  const call = turn?.calls[index];
+  if (!turn || call?.stage !== 'queued' || isHeld(h) || hasJob(h, 'stash')) return undefined;
+  const spec = turn.team.find(({ name }) => name === call.task.agent);
+  if (!spec) return undefined;
+  const { prompt, reviewed } = call.task;
+  const task = h.oneShot
+    ? { prompt, inlineBytes: INLINE.resultBytes }
+    : {
+        key: `${turn.number}.${turn.modelCalls}.${index + 1}`,
+        prompt,
+        inlineBytes: inlineBytesPerCall(turn.calls.length),
+      };
+  moveCall(h, index, { stage: 'delegated', child: call.child, reviewed });
+  return addChild(h, call.child, { spec, budget: {}, task });
+}
+
+export function hasSlot(child: Child): boolean {
+  return child.slot.wanted === child.slot.granted;
+}
+
+export function grantSlots(h: Handle): void {
+  if (h.slotQueue.length === 0) return;
+  let free = (h.budget.maxConcurrent ?? DEFAULTS.maxConcurrent) - h.children.filter(hasSlot).length;
+  for (const number of [...h.slotQueue]) {
+    if (free <= 0) return;
+    const index = callIndexOf(h, number);
+    // Delegated work is part of this handle's turn, and runs only while that does.
+    if (index >= 0 && (!holdsSlot(h) || h.turn?.ending)) continue;
+    const child = childOf(h, number) ?? launchTask(h, index);
+    if (!child) continue;
+    remove(h.slotQueue, number);
+    child.slot.granted = child.slot.wanted ?? 0;
+    child.orderDue = true;
+    addShares(h, child);
+    free--;
+  }
+}

@@ -1,0 +1,165 @@
+// The activities, as the workflows see them. A job is one activity that a handle wants run.
+import type { Address, AgentSpec, Ending, WireRequest } from './messages.ts';
+import type { Clip } from './text.ts';
+import type { Answer, Budget, Context, ExtensibleLimit, Extension } from './types.ts';
+import type { Usage } from './usage.ts';
+
+/** Every job's first argument. */
+export interface Scope extends Address {
+  agent: string;
+  context: Context;
+}
+
+export interface TaskResult {
+  status: Ending['status'];
+  text: Clip;
+  output?: Clip;
+  error?: string;
+}
+
+export type CallResult = { ref: string; bytes: number } | { error: string } | { task: TaskResult };
+
+/** What the next transcript entry must record. `results` answer the calls of the entry before, in their order.
+ * Only a reader sees null, for a call that is still open. */
+export type Unsaved = { user: Clip } | { results: (CallResult | null)[] };
+
+/** A transcript: the store's chain up to `head`, then what is not saved yet. */
+export interface Position {
+  head: string | null;
+  unsaved: Unsaved[];
+}
+
+export interface Attempt {
+  /** Counts every attempt at one model call. */
+  number: number;
+  /** 0 is the agent's model; the rest are its fallbacks. */
+  model: number;
+  /** How often that model has failed. */
+  failures: number;
+}
+
+export interface ModelJob extends Position {
+  /** The id of the entry to write. */
+  entry: string;
+  turn: number;
+  attempt: Attempt;
+  toolsOff: boolean;
+  /** How much of a final text the handle takes inline. */
+  inlineBytes: number;
+  /** What the reservation assumed; absent if no token limit binds. */
+  reserved?: Pick<AgentSpec, 'baseBytes' | 'outputCap'>;
+}
+
+export interface Delegation {
+  agent: string;
+  prompt: Clip;
+  /** An `afterTool` hook wants to see the result. */
+  reviewed?: true;
+}
+
+export interface PlannedCall {
+  name: string;
+  preview: string;
+  /** Set on a `task` call that needs no activity to check it. */
+  task?: Delegation;
+}
+
+export interface ModelReply {
+  kind: 'reply';
+  text: Clip;
+  output?: Clip;
+  calls: PlannedCall[];
+  /** The agents that `calls` delegate to. */
+  team?: AgentSpec[];
+  /** Set if the reply was cut off or filtered. */
+  fault?: { error: string; maxOutputTokens?: number };
+  /** What to tell the model, whose output does not fit the schema. */
+  correction?: string;
+}
+
+export type ModelOutcome = { usage: Usage } & (
+  | ((ModelReply | { kind: 'compacted' }) & {
+      /** An upper bound on the tokens that the next call starts from. */
+      size: number;
+    })
+  | { kind: 'retry'; attempt: Attempt; afterMs: number; error: string }
+  | { kind: 'underReserved'; baseBytes: number; outputCap: number }
+  | { kind: 'failed'; error: string; text?: Clip }
+);
+
+export interface ToolJob {
+  /** The entry that holds the call, and the call's place in it. */
+  step: string;
+  index: number;
+  /** Counts the answers that the call has had. */
+  round: number;
+  answer?: Answer;
+  inlineBytes: number;
+}
+
+/** A request before it has an id. */
+export type Question = Pick<WireRequest, 'kind' | 'prompt' | 'tool' | 'url' | 'data' | 'stored'> & {
+  timeoutMs?: number;
+};
+
+export type ToolOutcome =
+  | { kind: 'result'; ref: string; bytes: number; preview: string }
+  | { kind: 'suspended'; question: Question }
+  | { kind: 'delegated'; task: Delegation; spec: AgentSpec };
+
+export interface BudgetJob {
+  limit: ExtensibleLimit;
+  budget: Budget;
+  usage: Usage;
+  elapsedMs: number;
+}
+
+export type BudgetVerdict = 'stop' | 'suspend' | { extend: Extension };
+
+/** Each job's input and outcome. */
+export interface Jobs {
+  /** `prompt` is a one-shot tree's. */
+  define: [{ agent: string; prompt?: Clip }, { spec: AgentSpec } | { error: string }];
+  model: [ModelJob, ModelOutcome];
+  tool: [ToolJob, ToolOutcome];
+  review: [ToolJob & { task: TaskResult }, Extract<ToolOutcome, { kind: 'result' }>];
+  stash: [{ entry: string; text: string }, null];
+  /** Writes `unsaved`, if there is any, and returns the whole text of `load`. */
+  save: [Position & { entry: string; load?: string }, { text?: string }];
+  onSpawn: [null, { error?: string }];
+  onClose: [null, { error?: string }];
+  onBudget: [BudgetJob, { verdict: BudgetVerdict; error?: string }];
+  waitFor: [WireRequest, { answer?: Answer }];
+  /** Closes what is left below a handle that ended without a report, and returns all that they used. */
+  salvage: [null, { usage: Usage | null }];
+}
+export type JobName = keyof Jobs;
+export type JobInput<Name extends JobName> = Jobs[Name][0];
+export type JobOutcome<Name extends JobName> = Jobs[Name][1];
+
+/** The prefix keeps our activities apart from a user's own on the same worker. */
+export function activityNameOf(name: JobName | 'errand'): string {
+  return `coppice.${name}`;
+}
+
+/** A model activity's heartbeat details. */
+export interface LiveText {
+  turn: number;
+  entry: string;
+  attempt: number;
+  text: string;
+}
+
+/** What a client needs a worker for. It is the input of the `agentErrand` workflow. */
+export type Errand = { tree: string; run: string } & (
+  | ({ kind: 'messages'; after: string | null; offset: number } & Position)
+  | { kind: 'text'; ref: string; offset: number }
+  | { kind: 'salvage'; handle: string }
+  | { kind: 'erase' }
+);
+
+/** A part of the text that an errand reads, and where the next part starts. */
+export interface Page {
+  text: string;
+  next: number | null;
+}

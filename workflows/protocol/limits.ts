@@ -1,0 +1,53 @@
+const KiB = 1024;
+
+/** Input past these is refused. Sizes are bytes of JSON, which is what Temporal stores. */
+export const LIMITS = {
+  promptBytes: 1024 * KiB,
+  inboxItemBytes: 64 * KiB,
+  inboxBytes: 256 * KiB,
+  answerBytes: 64 * KiB,
+  contextBytes: 64 * KiB,
+  jsonDepth: 64,
+  keyBytes: 128,
+  labelBytes: 200,
+  treeIdBytes: 128,
+  workflowIdBytes: 255,
+  liveChildren: 1000,
+  callsPerReply: 1000,
+  waiters: 256,
+  verbsInProgress: 1000,
+} as const;
+
+/** How much of the past a handle keeps. With LIMITS, these bound its record. */
+export const WINDOWS = {
+  verbKeys: 256,
+  traceLines: 100,
+  refusals: 20,
+  results: 32,
+  closedChildren: 1000,
+  requestBytes: 192 * KiB,
+  reportedRequestBytes: 64 * KiB,
+  heldAnswerBytes: 192 * KiB,
+} as const;
+
+/** Text up to these sizes travels in history; longer text travels as a store reference with a preview. */
+export const INLINE = {
+  resultBytes: 256 * KiB,
+  outputBytes: 64 * KiB,
+  promptBytes: 16 * KiB,
+  previewBytes: 200,
+} as const;
+
+/** The calls of one reply share a fixed amount of the record. */
+export function inlineBytesPerCall(calls: number): number {
+  return Math.max(64, Math.min(4 * KiB, Math.floor((64 * KiB) / calls)));
+}
+
+export const DEFAULTS = {
+  maxTurns: 6,
+  maxConcurrent: 8,
+  maxDepth: 3,
+  inboxCap: 8,
+  shutdownMs: 10_000,
+  taskQueue: 'coppice',
+} as const;

@@ -1,0 +1,170 @@
+// What a parent and a child tell each other. Each message holds the sender's whole standing and a sequence number,
+// so the newest one wins and a repeated, late or skipped message does no harm.
+import type { Clip } from './text.ts';
+import type { Answer, Budget, Context, ExtensibleLimit, Limit, Reply, Request } from './types.ts';
+import type { Usage } from './usage.ts';
+
+export type Resource = 'tokens' | 'toolCalls';
+export type ByResource<T> = Partial<Record<Resource, T>>;
+
+/** Where a handle stands. `run` is the root's first run id, which tells this tree from an earlier one of its id. */
+export interface Address {
+  tree: string;
+  run: string;
+  handle: string;
+}
+
+/** A definition as plain data. It is recorded in history, so replay never depends on a worker's definitions. */
+export interface AgentSpec {
+  name: string;
+  budget: Budget;
+  hooks: ('onSpawn' | 'onClose' | 'onBudget' | 'waitFor')[];
+  model: string;
+  /** The size of the instructions and tool schemas. */
+  baseBytes: number;
+  outputCap: number;
+  heartbeatTimeoutMs: number;
+}
+
+/** A limit that stopped work, and the handle that set it. */
+export interface Stop {
+  limit: Limit;
+  max: number;
+  owner: string;
+}
+
+/** Why a turn ends. */
+export interface Ending {
+  status: 'done' | 'incomplete' | 'interrupted' | 'closed' | 'error';
+  error?: string;
+  stop?: Stop;
+}
+
+/** With `stored`, the prompt is a preview, and the input, url and data are in that store entry. */
+export interface WireRequest extends Request {
+  stored?: { ref: string; preview: string };
+}
+
+/** A turn's result, as handles keep it and pass it on. */
+export interface Outcome extends Omit<Ending, 'status'> {
+  status: Ending['status'] | 'pending';
+  handle: string;
+  turn: number;
+  text: Clip;
+  /** The validated output, as JSON. */
+  output?: Clip;
+  pending?: WireRequest;
+  turns: number;
+  totalTokens: number;
+}
+
+export interface OpenRequest {
+  request: WireRequest;
+  /** Every `waitFor` hook from the asker up to the sender has passed it on. */
+  passed: boolean;
+}
+
+/** What all the ancestors' limits come to. */
+export interface Ceiling {
+  /** Pools that are used up. */
+  spent: ByResource<Stop>;
+  /** The least token remainder on the chain. */
+  tokensLeft: number | null;
+  /** When work is aborted. */
+  deadline: { at: number; stop: Stop } | null;
+  /** When new calls start to wait for an `onBudget` hook to extend a deadline or let it stand. */
+  holdAt: number | null;
+  /** Limits at which an ancestor is asking a person for more. */
+  paused: Partial<Record<ExtensibleLimit, WireRequest>>;
+}
+
+export interface Lease {
+  /** All that was ever granted. */
+  granted: number;
+  /** A tight handle keeps nothing that it has not reserved. */
+  tight: boolean;
+  /** The last ask that was granted or, with `refused`, refused. */
+  answered: number;
+  refused?: Stop;
+}
+
+export interface Ask {
+  id: number;
+  amount: number;
+}
+
+export interface RoutedAnswer {
+  route: number;
+  answer: Answer;
+}
+
+/** From parent to child. */
+export interface Order {
+  run: string;
+  seq: number;
+  /** The newest report that every ancestor has taken in. */
+  confirmed: number;
+  /** The slot ticket that was granted last. */
+  slot: number;
+  /** A resource is missing if no ancestor limits it. */
+  leases: ByResource<Lease>;
+  ceiling: Ceiling;
+  answers: RoutedAnswer[];
+  /** Counts interrupts of the whole tree. */
+  interrupts: number;
+  /** Counts the times that the parent wanted the requests again, having had no room for them. */
+  resends: number;
+  /** Ends a delegated turn. */
+  abort?: Ending;
+  closeBy?: number;
+}
+
+/** From child to parent. */
+export interface Report {
+  run: string;
+  from: string;
+  seq: number;
+  /** The newest report that the child wants confirmed. */
+  confirm: number;
+  /** The slot ticket that the child holds or waits for. */
+  slot: number | null;
+  /** There is a turn at or below the child. */
+  busy: boolean;
+  /** The child's turn can do nothing until a request is answered. */
+  parked: boolean;
+  usage: Usage;
+  /** All that was ever handed back. */
+  returned: ByResource<number>;
+  asks: ByResource<Ask>;
+  requests: OpenRequest[];
+  /** More requests are open than a report holds. */
+  moreRequests: boolean;
+  verdicts: { route: number; reply: Reply }[];
+  /** The interrupts of the whole tree that have been carried out. */
+  interrupts: number;
+  /** A delegated turn's result. */
+  outcome?: Outcome;
+  closed: boolean;
+}
+
+/** A handle that runs one turn for its parent and closes. */
+export interface Task {
+  /** Names the `task` call; absent for the agent of a one-shot tree. */
+  key?: string;
+  prompt: Clip;
+  /** How much of the result's text the parent takes inline. */
+  inlineBytes: number;
+}
+
+/** The input of the `agentHandle` workflow. */
+export interface HandleInput extends Address {
+  agent: AgentSpec;
+  budget: Budget;
+  context: Context;
+  inboxCap: number;
+  shutdownMs: number;
+  /** The least `maxDepth` set above. */
+  depthLimit: Stop | null;
+  task: Task | null;
+  order: Order;
+}

@@ -1,0 +1,156 @@
+/** The caller's JSON, such as a tenant or a user. Give it fields with `declare module 'coppice'`. */
+export interface Context {
+  [key: string]: unknown;
+}
+
+export interface Budget {
+  /** This handle's model calls in one turn. Default 6. */
+  maxTurns?: number;
+  /** Tokens that the subtree may ever use. */
+  maxTokens?: number;
+  /** Tool calls that the subtree may ever make; `task` counts. */
+  maxToolCalls?: number;
+  /** Time from the spawn, for the subtree. It aborts work in flight. */
+  maxWallMs?: number;
+  /** Children that this handle may ever spawn. */
+  maxChildren?: number;
+  /** Children of this handle that run at once; the rest queue. Default 8. */
+  maxConcurrent?: number;
+  /** The greatest depth below the root. The least value on the chain binds. Default 3. */
+  maxDepth?: number;
+}
+
+/** The limits that `onBudget` can extend. */
+export type ExtensibleLimit = 'maxTokens' | 'maxToolCalls' | 'maxWallMs';
+
+/** Amounts to add to an agent's own limits. */
+export type Extension = Pick<Budget, ExtensibleLimit>;
+
+/** What can end a turn as `incomplete`. */
+export type Limit = Exclude<keyof Budget, 'maxConcurrent'> | 'maxOutputTokens';
+
+/** Tokens by kind. The four kinds do not overlap, so each can be priced on its own. */
+export interface ModelUsage {
+  input: number;
+  cacheRead: number;
+  cacheWrite: number;
+  output: number;
+  /** How many of the above were estimated, because the provider did not report them. */
+  estimated: number;
+}
+
+export type Reply =
+  | {
+      ok: true;
+      /** For `wake`: the turn that will see the prompt. */
+      turn?: number;
+      /** For `spawn`: the new handle's id. */
+      handle?: string;
+    }
+  | {
+      ok: false;
+      error: string;
+      /** The budget field or stated limit that refused the verb. */
+      limit?: string;
+    };
+
+export interface Request {
+  id: string;
+  tree: string;
+  /** The handle that asks. */
+  handle: string;
+  /** `approval`, `budget`, or whatever the tool passed to `suspend`. */
+  kind: string;
+  prompt: string;
+  /** The call that runs if the answer is `ok`. */
+  tool?: { name: string; input: unknown };
+  url?: string;
+  data?: unknown;
+  /** An ISO 8601 time. */
+  expiresAt?: string;
+}
+
+export interface Answer {
+  id: string;
+  ok: boolean;
+  data?: unknown;
+  reason?: string;
+  by?: string;
+}
+
+interface ResultFields {
+  tree: string;
+  handle: string;
+  turn: number;
+  /** The model's last text in this turn, partial work included. */
+  text: string;
+  /** This handle's model calls in this turn. */
+  turns: number;
+  /** Tokens used in this turn, by descendants too. */
+  totalTokens: number;
+}
+
+type Only<Fields> = Fields & { [Key in Exclude<'error' | 'limit' | 'pending' | 'output', keyof Fields>]?: undefined };
+
+export type Result<Output = unknown> = ResultFields &
+  (
+    | Only<{ status: 'done'; isError: false; output: Output }>
+    | Only<{ status: 'pending'; isError: false; pending: Request }>
+    | Only<{ status: 'incomplete'; isError: true; error: string; limit: Limit }>
+    | Only<{ status: 'interrupted' | 'closed' | 'timeout' | 'error'; isError: true; error: string }>
+  );
+
+export type HandleState = 'idle' | 'running' | 'suspended' | 'closed';
+
+export interface InboxItem {
+  text: string;
+  from: string;
+  channel: string;
+  /** How many times this `timer` item was posted, if more than once. */
+  count?: number;
+  /** Set on a wake's prompt that waits for its turn. */
+  prompt?: true;
+}
+
+export interface Refusal {
+  verb: string;
+  error: string;
+  limit?: string;
+  /** An ISO 8601 time. */
+  at: string;
+}
+
+export interface Snapshot {
+  id: string;
+  state: HandleState;
+  /** The agent's name; null for the root. */
+  def: string | null;
+  parent: string | null;
+  depth: number;
+  inbox: InboxItem[];
+  /** The tokens carved at spawn, less usage; null without a limit. */
+  poolTokens: number | null;
+  /** Tokens used in all turns, by descendants too. */
+  usageTotal: number;
+  usageByModel: Record<string, ModelUsage>;
+  /** This handle's own model calls in all turns. */
+  turnsTotal: number;
+  toolCallsTotal: number;
+  /** Closed children included. */
+  children: { id: string; taskKey?: string }[];
+  pendingReq: Request | null;
+  lastResult: Result | null;
+  /** The `task` call that spawned this handle. */
+  taskKey?: string;
+  refusals: Refusal[];
+}
+
+/** The input of the `agentTree` workflow. With `agent` and `prompt` the tree runs one turn and ends with its Result. */
+export interface TreeInput {
+  budget?: Budget;
+  context?: Context;
+  inboxCap?: number;
+  shutdownMs?: number;
+  agent?: string;
+  prompt?: string;
+}

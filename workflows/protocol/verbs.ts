@@ -1,0 +1,158 @@
+// The workflow bundle preloads this module and freezes its exports, so it exports functions and never a schema.
+import { z } from 'zod';
+import { LIMITS } from './limits.ts';
+import { ENDS_LIKE_A_HANDLE } from './names.ts';
+import { jsonBytes, preview, textBytes, utf8Bytes } from './text.ts';
+import type { Answer, Budget, Context, Extension, Reply, TreeInput } from './types.ts';
+
+/** Each verb also takes a `key`, which makes a repeat harmless. */
+export interface VerbInputs {
+  spawn: { agent: string; budget?: Budget; context?: Context };
+  post: { text: string; from?: string; channel?: string };
+  wake: { prompt?: string };
+  wait: { replyTo: string; turn?: number };
+  interrupt: object;
+  close: { force?: boolean };
+  answer: Answer;
+}
+export type Verb = keyof VerbInputs;
+export type Refused = Extract<Reply, { ok: false }>;
+export type Parsed<T> = { ok: true; value: T } | Refused;
+
+/** Stands in for a payload that could not be decoded. */
+export const UNDECODABLE = '\u0000coppice:undecodable';
+
+const TEN_YEARS_MS = 10 * 366 * 86_400_000;
+
+type SizeLimit = Extract<keyof typeof LIMITS, `${string}Bytes`>;
+
+function within<T>(limit: SizeLimit, measure: (value: T) => number): (value: T, ctx: z.RefinementCtx) => void {
+  return (value, ctx) => {
+    const bytes = measure(value);
+    if (bytes <= LIMITS[limit]) return;
+    const message = `${bytes} bytes is over the limit of ${LIMITS[limit]} (${limit})`;
+    ctx.addIssue({ code: 'custom', message, params: { limit } });
+  };
+}
+
+function fields<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  const known = Object.keys(shape).join(', ');
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === 'unrecognized_keys'
+        ? `unknown field ${preview(issue.keys.join(', '), 80)}; the fields are ${known}`
+        : `expected an object with the fields ${known}`,
+  });
+}
+
+const text = (limit: SizeLimit): z.ZodString => z.string().superRefine(within(limit, textBytes));
+const count = (least: number, most = Number.MAX_SAFE_INTEGER): z.ZodOptional<z.ZodInt> => {
+  const error = `expected a whole number from ${least}${most === Number.MAX_SAFE_INTEGER ? ' up' : ` to ${most}`}`;
+  return z.int({ error }).min(least, { error }).max(most, { error }).optional();
+};
+// These go into Temporal's commands as they are, and a command that the server rejects sticks the workflow.
+const workflowId = (limit: SizeLimit): z.ZodString =>
+  z
+    .string()
+    .min(1)
+    .refine((id) => id.isWellFormed() && !/\p{Cc}/u.test(id), 'expected text without control characters')
+    .superRefine(within(limit, utf8Bytes));
+
+const extensible = { maxTokens: count(0), maxToolCalls: count(0), maxWallMs: count(0, TEN_YEARS_MS) };
+const extension = fields(extensible);
+const budget = fields({
+  maxTurns: count(1),
+  ...extensible,
+  maxChildren: count(0),
+  maxConcurrent: count(1),
+  maxDepth: count(0),
+});
+const context = z.record(z.string(), z.unknown()).superRefine(within('contextBytes', jsonBytes));
+const label = text('labelBytes');
+const key = text('keyBytes').min(1).optional();
+const prompt = text('promptBytes');
+
+const verbs = {
+  spawn: fields({ agent: label, budget: budget.optional(), context: context.optional(), key }),
+  post: fields({ text: text('inboxItemBytes'), from: label.optional(), channel: label.optional(), key }),
+  wake: fields({ prompt: prompt.optional(), key }),
+  wait: fields({ replyTo: workflowId('workflowIdBytes'), turn: count(1), key }),
+  interrupt: fields({ key }),
+  close: fields({ force: z.boolean().optional(), key }),
+  answer: fields({
+    id: label,
+    ok: z.boolean(),
+    data: z.unknown().optional(),
+    reason: z.string().optional(),
+    by: label.optional(),
+    key,
+  }).superRefine(within('answerBytes', ({ data, reason }) => jsonBytes(data) + jsonBytes(reason))),
+};
+
+const treeInput = fields({
+  budget: budget.optional(),
+  context: context.optional(),
+  inboxCap: count(1),
+  shutdownMs: count(0, TEN_YEARS_MS),
+  agent: label.optional(),
+  prompt: prompt.optional(),
+}).refine(
+  ({ agent, prompt }) => (agent === undefined) === (prompt === undefined),
+  'give both agent and prompt, or neither',
+);
+
+const treeId = workflowId('treeIdBytes').refine(
+  (id) => !ENDS_LIKE_A_HANDLE.test(id) && !id.includes('/~'),
+  'an id that ends like /name.1 or holds /~ is kept for the workflows inside a tree',
+);
+
+/** Checked without recursion, because JSON.stringify overflows the stack on JSON that parses. */
+export function nestsTooDeeply(value: unknown): boolean {
+  let level = new Set([value]);
+  for (let depth = 0; level.size > 0; depth++) {
+    if (depth > LIMITS.jsonDepth) return true;
+    level = new Set(
+      [...level].flatMap((node) => (node && typeof node === 'object' ? Object.values<unknown>(node as never) : [])),
+    );
+  }
+  return false;
+}
+
+function parse<T>(what: string, schema: z.ZodType, input: unknown): Parsed<T> {
+  if (input === UNDECODABLE) return { ok: false, error: `${what}: the argument is not valid JSON` };
+  if (nestsTooDeeply(input)) {
+    return {
+      ok: false,
+      error: `${what}: JSON may nest ${LIMITS.jsonDepth} levels deep (jsonDepth)`,
+      limit: 'jsonDepth',
+    };
+  }
+  const parsed = schema.safeParse(input);
+  if (parsed.success) return { ok: true, value: parsed.data as T };
+  const { issues } = parsed.error;
+  const causes = issues
+    .slice(0, 3)
+    .map(({ path, message }) => (path.length ? `${path.join('.')}: ${message}` : message));
+  const limit = issues.map((issue) => (issue.code === 'custom' ? (issue.params?.limit as string) : '')).find(Boolean);
+  return { ok: false, error: preview(`${what}: ${causes.join('; ')}`, 400), ...(limit && { limit }) };
+}
+
+export function parseVerb<V extends Verb>(verb: V, input: unknown): Parsed<VerbInputs[V] & { key?: string }> {
+  return parse(verb, verbs[verb], input ?? {});
+}
+
+export function parseTreeInput(input: unknown): Parsed<TreeInput> {
+  return parse('tree', treeInput, input ?? {});
+}
+
+export function parseTreeId(id: unknown): Parsed<string> {
+  return parse('tree id', treeId, id);
+}
+
+export function parseBudget(input: unknown): Parsed<Budget> {
+  return parse('budget', budget, input);
+}
+
+export function parseExtension(input: unknown): Parsed<Extension> {
+  return parse('extend', extension, input);
+}
