@@ -1,0 +1,1 @@
+export { createWorker, type CoppiceWorker, type CreateWorkerOptions } from './create-worker.ts';

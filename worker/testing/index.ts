@@ -1,0 +1,8 @@
+export {
+  scriptedModel,
+  type Script,
+  type ScriptedCall,
+  type ScriptedModel,
+  type ScriptedStep,
+} from './scripted-model.ts';
+export { testKit, type TestKit, type TestKitOptions } from './test-kit.ts';

@@ -1,0 +1,15 @@
+import { DefaultLogger, Runtime } from '@temporalio/worker';
+
+/** Keeps Temporal's logs to what a test's author should see, unless they set up its Runtime themselves. */
+export function quietLogs(): void {
+  const stderr = new DefaultLogger('WARN');
+  const logger = new DefaultLogger('WARN', ({ level, message, meta }) => {
+    // Tests make models fail on purpose, and the Result says so.
+    if (message !== 'Activity failed') stderr.log(level, message, meta);
+  });
+  try {
+    Runtime.install({ logger, telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' } } } });
+  } catch (error) {
+    if ((error as Error).name !== 'IllegalStateError') throw error;
+  }
+}

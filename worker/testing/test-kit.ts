@@ -1,0 +1,76 @@
+import { randomUUID } from 'node:crypto';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { TestWorkflowEnvironment } from '@temporalio/testing';
+import type { Coppice } from '../../client/index.ts';
+import type { CreateWorkerOptions } from '../create-worker.ts';
+
+type WorkerSettings = Omit<CreateWorkerOptions, 'connection' | 'namespace'>;
+
+export interface TestKitOptions extends WorkerSettings {
+  /** An environment of your own, which you also tear down. Default: a new time-skipping one. */
+  env?: TestWorkflowEnvironment;
+}
+
+export interface TestKit {
+  readonly coppice: Coppice;
+  readonly env: TestWorkflowEnvironment;
+  /** Moves the server's clock on, firing the timers on the way. Nothing else skips time. */
+  skip(ms: number): Promise<void>;
+  /** Replaces the worker with one that has nothing in memory, as a deploy does. The store stays. */
+  restartWorker(changes?: Partial<Omit<WorkerSettings, 'store' | 'taskQueue'>>): Promise<void>;
+  /** Stops and removes all that the kit started. */
+  close(): Promise<void>;
+}
+
+/** A Temporal test server, a worker in this process and a client for them. */
+export async function testKit({ env: given, ...options }: TestKitOptions): Promise<TestKit> {
+  // Loaded here so that a program that wants only scriptedModel loads no native module.
+  const { Client } = await import('@temporalio/client');
+  const { Coppice } = await import('../../client/index.ts');
+  const { timeSkippingEnvironment } = await import('../server/time-skipping.ts');
+  const { startTestWorker } = await import('./test-worker.ts');
+  (await import('./quiet-logs.ts')).quietLogs();
+
+  const env = given ?? (await timeSkippingEnvironment());
+  const dir = await mkdtemp(join(tmpdir(), 'coppice-test-'));
+  const { namespace, connection, nativeConnection } = env;
+  const { taskQueue = `coppice-${randomUUID()}`, store = join(dir, 'store.db') } = options;
+  let stopWorker: (() => Promise<void>) | undefined;
+  let closing: Promise<void> | undefined;
+
+  async function restartWorker(changes = {}): Promise<void> {
+    if (closing) throw new Error('This test kit is closed.');
+    await stopWorker?.();
+    options = { ...options, ...changes };
+    stopWorker = await startTestWorker({ ...options, connection: nativeConnection, namespace, taskQueue, store });
+  }
+
+  async function skip(ms: number): Promise<void> {
+    if (!Number.isFinite(ms) || ms < 0) throw new RangeError(`skip takes milliseconds, from 0 up, not ${ms}.`);
+    await env.sleep(ms);
+  }
+
+  async function closeAll(): Promise<void> {
+    try {
+      await stopWorker?.();
+    } finally {
+      if (!given) await env.teardown();
+      await rm(dir, { recursive: true, force: true });
+    }
+  }
+  const close = (): Promise<void> => (closing ??= closeAll());
+
+  try {
+    await restartWorker();
+    // The environment's own client skips time whenever a result is awaited, which would expire requests unasked.
+    const { dataConverter, interceptors } = env.client.options;
+    const converter = options.temporal?.dataConverter ?? dataConverter;
+    const client = new Client({ connection, namespace, interceptors, dataConverter: converter });
+    return { coppice: new Coppice({ client, taskQueue }), env, skip, restartWorker, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
