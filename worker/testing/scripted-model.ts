@@ -55,7 +55,7 @@ export function scriptedModel(script: Script, { modelId = 'scripted' }: { modelI
     call.signal.throwIfAborted();
     calls.push(call);
     const number = ++made;
-    const step = await unlessAborted(call.signal, stepOf(script, call, number));
+    const step = await unlessAborted(call.signal, () => stepOf(script, call, number));
     return replyOf(checked(step, number), number);
   }
 
@@ -84,11 +84,13 @@ function checked(step: ScriptedStep | undefined, number: number): StepFields {
   throw new TypeError(`${problem} A step is a string, or an object with ${STEP_FIELDS.join(', ')}.`);
 }
 
-function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
+function unlessAborted<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal.reason as Error);
     signal.addEventListener('abort', abort);
-    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+    void work()
+      .then(resolve, reject)
+      .finally(() => signal.removeEventListener('abort', abort));
   });
 }
 
