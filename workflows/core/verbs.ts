@@ -75,6 +75,8 @@ const HANDLERS: { [V in Verb]: VerbHandler<V> } = {
     if (!h.closing) trace(h, 'closing');
     const closing = beginClosing(h, force ? h.now : h.now + h.shutdownMs);
     closing.confirm = true;
+    // Only a report finds out that the parent was terminated, and that nothing will be confirmed any more.
+    if (h.parent) h.parent.digest = '';
     // An Update must not wait out a turn's grace: ten of them would shut every other caller out.
     if (closing.by > h.now && isBusy(h) && !h.turn?.pending) return OK;
     record.wait = { until: 'closed' };
