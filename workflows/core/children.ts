@@ -3,8 +3,18 @@ import type { TaskResult } from '../protocol/jobs.ts';
 import { WINDOWS } from '../protocol/limits.ts';
 import type { HandleInput, Order, Outcome, Report } from '../protocol/messages.ts';
 import { whole } from '../protocol/text.ts';
-import { addUsage, estimatedUsage, type Usage } from '../protocol/usage.ts';
-import { addJob, callIndexOf, confirmNextReport, idOf, isConfirmed, keepLast, remove, trace } from './basics.ts';
+import { addUsage, estimatedUsage, noUsage, type Usage } from '../protocol/usage.ts';
+import {
+  addJob,
+  callIndexOf,
+  childOf,
+  confirmNextReport,
+  idOf,
+  isConfirmed,
+  keepLast,
+  remove,
+  trace,
+} from './basics.ts';
 import { ceilingOf, RESOURCES } from './budget.ts';
 import { hearTask } from './calls.ts';
 import { hearAsk, unspent, withdraw } from './leases.ts';
@@ -14,6 +24,33 @@ import { hearRequests, notOpen } from './requests.ts';
 
 const FIRST_PROBE_MS = 5_000;
 const LONGEST_PROBE_MS = 300_000;
+/** Above the number of any message. */
+const LAST = 2 ** 52;
+
+export function blankChild(number: number, agent: string): Child {
+  return {
+    number,
+    agent,
+    stage: 'due',
+    watched: true,
+    reportSeq: 0,
+    usage: noUsage(),
+    busy: false,
+    parked: false,
+    requests: [],
+    moreRequests: false,
+    withheldBytes: 0,
+    interruptsDone: 0,
+    orderSeq: 0,
+    orderDue: false,
+    slot: { wanted: null, granted: 0 },
+    accounts: {},
+    confirm: { wanted: 0, done: 0, next: null },
+    answers: [],
+    interrupts: 0,
+    resends: 0,
+  };
+}
 
 export function nextOrder(h: Handle, child: Child): Order {
   child.orderDue = false;
@@ -171,6 +208,23 @@ export function retireIfDone(h: Handle, child: Child): boolean {
   const done = child.stage === 'closed' && !child.orderDue && child.confirm.wanted <= child.confirm.done;
   if (done) retire(h, child);
   return done;
+}
+
+/** A retired child cannot end without its last confirmation, so it comes back for one that outranks every other. */
+export function hearOrderLost(h: Handle, number: number): void {
+  const retired = h.closedChildren.find(({ name }) => name.endsWith(`.${number}`));
+  if (retired) {
+    remove(h.closedChildren, retired);
+    h.children.push({
+      ...blankChild(number, retired.name.slice(0, retired.name.lastIndexOf('.'))),
+      taskKey: retired.taskKey,
+      stage: 'closed',
+      orderSeq: LAST,
+      confirm: { wanted: LAST, done: LAST, next: null },
+    });
+  }
+  const child = childOf(h, number);
+  if (child) child.orderDue = true;
 }
 
 /** Something waits for this child, and Temporal will not tell us if it is terminated. */

@@ -8,7 +8,7 @@ import type { HandleState, Reply } from '../protocol/types.ts';
 import type { Verb } from '../protocol/verbs.ts';
 import { childOf, holdsSlot, idOf, least, trace } from './basics.ts';
 import { advanceBudget, ceilingOf } from './budget.ts';
-import { advanceChildren, hearEnded, hearNotStarted, hearReport, hearStarted } from './children.ts';
+import { advanceChildren, hearEnded, hearNotStarted, hearOrderLost, hearReport, hearStarted } from './children.ts';
 import { advanceClosing, beginClosing, isClosedForGood } from './closing.ts';
 import { releaseSlack } from './leases.ts';
 import { dropUnstartedJobs, hearJob, type JobFailure } from './outcomes.ts';
@@ -55,8 +55,7 @@ function hear(h: Handle, event: Event): void {
     case 'childEnded':
       return child && hearEnded(h, child);
     case 'orderLost':
-      if (child) child.orderDue = true;
-      return;
+      return hearOrderLost(h, event.child);
     case 'reportDelivered':
       if (parent) parent.delivered = Math.max(parent.delivered, event.seq);
       return;
@@ -146,5 +145,5 @@ export function nextTimer(h: Handle): number | null {
 
 /** The workflow can end, once the effects that it has started are done. */
 export function isFinished(h: Handle): boolean {
-  return isClosedForGood(h) && h.waiters.length === 0;
+  return isClosedForGood(h) && h.waiters.length === 0 && h.children.length === 0;
 }

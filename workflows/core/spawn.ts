@@ -5,7 +5,6 @@ import type { AgentSpec, Stop } from '../protocol/messages.ts';
 import { childIdOf, pathOf, ROOT, workflowIdOf } from '../protocol/names.ts';
 import { jsonBytes, utf8Bytes } from '../protocol/text.ts';
 import type { Budget } from '../protocol/types.ts';
-import { noUsage } from '../protocol/usage.ts';
 import type { Refused, VerbInputs } from '../protocol/verbs.ts';
 import {
   addJob,
@@ -20,6 +19,7 @@ import {
   remove,
 } from './basics.ts';
 import { ceilingOf, describeStop, exhausted, isHeld, isLimited, RESOURCES } from './budget.ts';
+import { blankChild } from './children.ts';
 import { addShares } from './leases.ts';
 import type { Child, Handle, VerbRecord } from './record.ts';
 import { tell, verbById } from './replies.ts';
@@ -61,29 +61,14 @@ function addChild(h: Handle, number: number, launch: NonNullable<Child['launch']
   const { spec, task } = launch;
   const account = { granted: 0, returned: 0, tight: false, answered: 0, asked: 0 };
   const child: Child = {
-    number,
-    agent: spec.name,
+    ...blankChild(number, spec.name),
     taskKey: task?.key,
     stage: spec.hooks.includes('onSpawn') ? 'hook' : 'due',
     launch: { ...launch, budget: { ...spec.budget, ...handedDown(h), ...launch.budget } },
-    watched: true,
-    reportSeq: 0,
-    usage: noUsage(),
     busy: task !== null,
-    parked: false,
-    requests: [],
-    moreRequests: false,
-    withheldBytes: 0,
-    interruptsDone: 0,
-    orderSeq: 0,
-    orderDue: false,
     // A task's start carries its first slot.
     slot: { wanted: task ? 1 : null, granted: 0 },
     accounts: Object.fromEntries(RESOURCES.filter((each) => isLimited(h, each)).map((each) => [each, { ...account }])),
-    confirm: { wanted: 0, done: 0, next: null },
-    answers: [],
-    interrupts: 0,
-    resends: 0,
   };
   h.children.push(child);
   if (child.stage === 'hook') addJob(h, 'onSpawn', null, number);
