@@ -1,0 +1,81 @@
+import {
+  activityNameOf,
+  type Errand,
+  type JobInput,
+  type JobName,
+  type JobOutcome,
+  type Scope,
+} from '../workflows/protocol/jobs.ts';
+import { Conversations } from './conversations.ts';
+import { defineAll } from './definitions.ts';
+import type { StepEntry, TextEntry } from './entries.ts';
+import { runErrand, salvage } from './errands.ts';
+import { runLifecycleHook, runOnBudget, runWaitFor } from './hooks.ts';
+import { type Host, type HostOptions, unknownAgent } from './host.ts';
+import { type Life, living } from './lifetime.ts';
+import { McpConnections } from './mcp/connections.ts';
+import { runModel } from './model/model-job.ts';
+import { TurnGate } from './model/turn-gate.ts';
+import { openStore } from './store/open.ts';
+import { reviewTask, runTool } from './tools/tool-job.ts';
+import { checkHostOptions } from './validate.ts';
+
+type Runners = { [Name in JobName]: (scope: Scope, input: JobInput<Name>, life: Life) => Promise<JobOutcome<Name>> };
+
+function runnersOf(host: Host): Runners {
+  return {
+    define(_, { agent }) {
+      const spec = host.definitions.get(agent)?.spec;
+      return Promise.resolve(spec ? { spec } : { error: unknownAgent(host, agent) });
+    },
+    model: (...args) => runModel(host, ...args),
+    tool: (...args) => runTool(host, ...args),
+    review: (...args) => reviewTask(host, ...args),
+    async stash(scope, { entry, text }) {
+      await host.conversations.shelfOf(scope).put<TextEntry>(entry, { text });
+      return null;
+    },
+    async save(scope, { entry, head, unsaved, load }) {
+      const shelf = host.conversations.shelfOf(scope);
+      // A worker with another store must not add to a chain that it does not have.
+      await host.conversations.load(scope, head);
+      if (unsaved.length) await shelf.put<StepEntry>(entry, { before: unsaved }, head);
+      return load ? { text: await shelf.text(load) } : {};
+    },
+    onSpawn: (scope, _, life) => runLifecycleHook(host, 'onSpawn', scope, life),
+    onClose: (scope, _, life) => runLifecycleHook(host, 'onClose', scope, life),
+    onBudget: (...args) => runOnBudget(host, ...args),
+    waitFor: (...args) => runWaitFor(host, ...args),
+    salvage: async (scope) => ({ usage: await salvage(scope) }),
+  };
+}
+
+export interface Activities {
+  activities: Record<string, (...args: never[]) => Promise<unknown>>;
+  /** How many activities the worker should run at once. */
+  activitySlots: number;
+  heartbeatMs: number;
+  close(): Promise<void>;
+}
+
+export async function openActivities(options: HostOptions, storeLocation: string, slots?: number): Promise<Activities> {
+  checkHostOptions(options);
+  const { maxConcurrentTurns = 64, heartbeatMs = 500, heartbeatTimeoutMs = Math.max(8000, 4 * heartbeatMs) } = options;
+  if (heartbeatTimeoutMs < 2 * heartbeatMs)
+    throw new TypeError('createWorker: heartbeatTimeoutMs must be at least twice heartbeatMs');
+  const activitySlots = slots ?? 2 * maxConcurrentTurns + 1000;
+  const definitions = await defineAll(options.agents, options.model, heartbeatTimeoutMs);
+  const store = await openStore(storeLocation);
+  const gate = new TurnGate(maxConcurrentTurns, Math.ceil(activitySlots / 2));
+  const host: Host = { options, definitions, conversations: new Conversations(store), mcp: new McpConnections(), gate };
+
+  const activities: Activities['activities'] = {
+    [activityNameOf('errand')]: (errand: Errand) => living(heartbeatMs, () => runErrand(host, errand)),
+  };
+  for (const [name, run] of Object.entries(runnersOf(host))) {
+    activities[activityNameOf(name as JobName)] = (scope: Scope, input: never) =>
+      living<unknown>(heartbeatMs, (life) => run(scope, input, life));
+  }
+  const close = async (): Promise<void> => void (await Promise.all([host.mcp.close(), store.close()]));
+  return { activities, activitySlots, heartbeatMs, close };
+}

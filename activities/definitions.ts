@@ -1,0 +1,116 @@
+// A worker's agents, with their teams followed, and the tools that each offers its model.
+import { asSchema, type FlexibleSchema, jsonSchema, type Schema, type ToolSet } from 'ai';
+import { z } from 'zod';
+import type { AgentSpec } from '../workflows/protocol/messages.ts';
+import { jsonBytes, messageOf, preview } from '../workflows/protocol/text.ts';
+import type { Agent, Model } from './agent.ts';
+import { type McpServerConfig, readMcpOption } from './mcp/config.ts';
+import type { AnyTool, Tool } from './tool.ts';
+import { checkAgent, checkTeam, TASK } from './validate.ts';
+
+const DEFAULT_OUTPUT_CAP = 8192;
+/** Providers add a prompt of their own that explains tool use. */
+const TOOL_PREAMBLE_BYTES = 600;
+/** Room for instructions that are computed and for MCP tools. If they need more, the first call says so. */
+const UNKNOWN_BYTES = 4096;
+
+/** Tools by name, and how they are described to the model. */
+export interface Toolbox {
+  tools: Map<string, Tool & { schema: Schema<unknown> }>;
+  offered: ToolSet;
+  bytes: number;
+}
+
+export interface Definition {
+  agent: Agent;
+  /** Its own model, then the fallbacks. */
+  models: [Model, ...Model[]];
+  team: Agent[];
+  mcp: McpServerConfig[];
+  toolbox: Toolbox;
+  output?: { schema: Schema<unknown>; instructions: string };
+  spec: AgentSpec;
+}
+
+export async function toolboxOf(tools: Record<string, AnyTool>, base?: Toolbox): Promise<Toolbox> {
+  const box: Toolbox = { tools: new Map(base?.tools), offered: { ...base?.offered }, bytes: base?.bytes ?? 0 };
+  for (const [name, given] of Object.entries(tools)) {
+    const tool = given as Tool & Record<string, unknown>;
+    const schema = asSchema(tool.inputSchema);
+    const json = await schema.jsonSchema;
+    const { description, strict, inputExamples, providerOptions } = tool;
+    box.tools.set(name, { ...tool, schema });
+    // With no `execute` and no validator, the SDK only passes the call on. The tool activity checks and runs it.
+    const offered = { description, strict, inputExamples, providerOptions, inputSchema: jsonSchema(json) };
+    box.offered[name] = offered as ToolSet[string];
+    box.bytes += jsonBytes([name, description, json, inputExamples]) + (box.bytes ? 0 : TOOL_PREAMBLE_BYTES);
+  }
+  return box;
+}
+
+function taskTool(team: Agent[]): AnyTool & { description: string } {
+  const roster = team.map(({ name, does }) => `- ${name}: ${does}`).join('\n');
+  return {
+    description: `Give a task to another agent and get its result. It sees only your prompt. The agents:\n${roster}`,
+    inputSchema: z.object({ agent: z.enum(team.map(({ name }) => name)), prompt: z.string().min(1) }),
+  };
+}
+
+async function outputOf(output: FlexibleSchema<unknown> | undefined): Promise<Definition['output']> {
+  if (!output) return undefined;
+  const schema = asSchema(output);
+  const json = JSON.stringify(await schema.jsonSchema);
+  return { schema, instructions: `Your final reply must be only a JSON value that fits this schema:\n${json}` };
+}
+
+async function define(
+  agent: Agent,
+  team: Agent[],
+  model: Model | undefined,
+  heartbeatTimeoutMs: number,
+): Promise<Definition> {
+  const own = agent.model ?? model;
+  if (!own) throw new Error('it has no model; give it or the worker one');
+  const toolbox = await toolboxOf({ ...agent.tools, ...(team.length > 0 && { [TASK]: taskTool(team) }) });
+  const mcp = agent.mcp ? readMcpOption(agent.mcp) : [];
+  const output = await outputOf(agent.output);
+  const instructions = typeof agent.instructions === 'function' ? UNKNOWN_BYTES : jsonBytes(agent.instructions);
+  const spec: AgentSpec = {
+    name: agent.name,
+    budget: agent.budget ?? {},
+    hooks: (['onSpawn', 'onClose', 'onBudget', 'waitFor'] as const).filter((hook) => agent[hook]),
+    model: modelNameOf(own),
+    baseBytes: instructions + jsonBytes(output?.instructions) + toolbox.bytes + (mcp.length ? UNKNOWN_BYTES : 0),
+    outputCap: agent.settings?.maxOutputTokens ?? DEFAULT_OUTPUT_CAP,
+    heartbeatTimeoutMs,
+  };
+  return { agent, models: [own, ...(agent.fallback ?? [])], team, mcp, toolbox, output, spec };
+}
+
+export function modelNameOf(model: Model): string {
+  return preview(model.modelId, 128);
+}
+
+export async function defineAll(
+  agents: Agent[],
+  model: Model | undefined,
+  heartbeatTimeoutMs: number,
+): Promise<Map<string, Definition>> {
+  const definitions = new Map<string, Definition>();
+  // A set visits what is added to it while it is walked.
+  const found = new Set(agents);
+  for (const agent of found) {
+    const { name, ...options } = agent;
+    checkAgent(name, options);
+    if (definitions.has(name)) throw new TypeError(`Two different agents are named "${name}"; give each its own name`);
+    const team = typeof agent.team === 'function' ? agent.team() : (agent.team ?? []);
+    checkTeam(name, team);
+    for (const member of team) found.add(member);
+    try {
+      definitions.set(name, await define(agent, team, model, heartbeatTimeoutMs));
+    } catch (error) {
+      throw new TypeError(`agent "${name}": ${messageOf(error)}`, { cause: error });
+    }
+  }
+  return definitions;
+}

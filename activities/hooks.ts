@@ -1,0 +1,76 @@
+// The hooks that run as activities of their own. A hook that this worker's definition lacks does nothing.
+import { ApplicationFailure } from '@temporalio/activity';
+import type { BudgetJob, JobOutcome, Scope } from '../workflows/protocol/jobs.ts';
+import type { WireRequest } from '../workflows/protocol/messages.ts';
+import { messageOf, preview } from '../workflows/protocol/text.ts';
+import type { Request } from '../workflows/protocol/types.ts';
+import { type Parsed, parseExtension, parseVerb } from '../workflows/protocol/verbs.ts';
+import { type Host, hookContextOf } from './host.ts';
+import { type Life, untilAborted, withTimeout } from './lifetime.ts';
+import type { HookContext } from './tool.ts';
+
+const HOOK_TIMEOUT_MS = 60_000;
+
+function valueOf<T>(parsed: Parsed<T>): T {
+  if (!parsed.ok) throw new TypeError(parsed.error);
+  return parsed.value;
+}
+
+async function attempt<T>(
+  scope: Scope,
+  life: Life,
+  hook: (ctx: HookContext) => T,
+): Promise<{ value?: Awaited<T>; error?: string }> {
+  try {
+    return { value: await withTimeout(life.signal, HOOK_TIMEOUT_MS, (signal) => hook(hookContextOf(scope, signal))) };
+  } catch (error) {
+    life.handOverIfEvicted();
+    return { error: preview(messageOf(error), 300) };
+  }
+}
+
+export async function runLifecycleHook(
+  host: Host,
+  name: 'onSpawn' | 'onClose',
+  scope: Scope,
+  life: Life,
+): Promise<{ error?: string }> {
+  const { error } = await attempt(scope, life, (ctx) => host.definitions.get(scope.agent)?.agent[name]?.(ctx));
+  return { error };
+}
+
+export async function runOnBudget(
+  host: Host,
+  scope: Scope,
+  { usage, ...job }: BudgetJob,
+  life: Life,
+): Promise<JobOutcome<'onBudget'>> {
+  const info = { ...job, usageByModel: usage.byModel, usageTotal: usage.tokens, toolCallsTotal: usage.toolCalls };
+  const { value, error } = await attempt(scope, life, async (ctx) => {
+    const verdict = (await host.definitions.get(scope.agent)?.agent.onBudget?.({ ...ctx, ...info })) ?? 'stop';
+    return verdict === 'stop' || verdict === 'suspend' ? verdict : { extend: valueOf(parseExtension(verdict.extend)) };
+  });
+  return { verdict: value ?? 'stop', error };
+}
+
+/** It has no timeout, since it may wait for a person. A throw makes Temporal try it again. */
+export async function runWaitFor(
+  host: Host,
+  scope: Scope,
+  { stored, ...brief }: WireRequest,
+  life: Life,
+): Promise<JobOutcome<'waitFor'>> {
+  const details = stored && (JSON.parse(await host.conversations.shelfOf(scope).text(stored.ref)) as Partial<Request>);
+  const hook = host.definitions.get(scope.agent)?.agent.waitFor;
+  try {
+    const answer = await untilAborted(life.signal, () =>
+      hook?.({ ...brief, ...details }, hookContextOf(scope, life.signal)),
+    );
+    return answer ? { answer: valueOf(parseVerb('answer', { by: scope.handle, ...answer, id: brief.id })) } : {};
+  } catch (error) {
+    life.handOverIfEvicted();
+    if (life.signal.aborted) return {};
+    // Only the message: an error from an HTTP client can hold the whole request.
+    throw ApplicationFailure.retryable(preview(messageOf(error), 300));
+  }
+}

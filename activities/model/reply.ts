@@ -1,0 +1,152 @@
+// Makes a reply safe to send back to any provider, and tells the handle what is in it.
+import type { AssistantModelMessage, ModelMessage, ToolCallPart } from 'ai';
+import type { ModelJob, ModelReply, PlannedCall } from '../../workflows/protocol/jobs.ts';
+import { INLINE, inlineBytesPerCall, LIMITS } from '../../workflows/protocol/limits.ts';
+import { clip, preview, textBytes } from '../../workflows/protocol/text.ts';
+import { nestsTooDeeply } from '../../workflows/protocol/verbs.ts';
+import type { Definition } from '../definitions.ts';
+import { type StepEntry, textOfReply } from '../entries.ts';
+import type { Host } from '../host.ts';
+import type { Shelf } from '../shelf.ts';
+import { validated, wellFormed } from '../tools/values.ts';
+import { callsOf } from '../transcript.ts';
+import { TASK, TOOL_NAME } from '../validate.ts';
+import type { Answered } from './stream.ts';
+
+const CALL_ID = /^[A-Za-z0-9_-]{1,40}$/;
+
+function flawOf({ input }: ToolCallPart, unparsed: string | undefined): string | undefined {
+  if (unparsed !== undefined) return `The arguments are not a valid JSON object: ${preview(unparsed)}`;
+  if (typeof input !== 'object' || input === null || Array.isArray(input))
+    return 'The arguments must be a JSON object.';
+  return nestsTooDeeply(input) ? `The arguments nest more than ${LIMITS.jsonDepth} levels deep.` : undefined;
+}
+
+function isUsed(messages: ModelMessage[], id: string): boolean {
+  return messages.some(
+    ({ content }) =>
+      typeof content !== 'string' && content.some((part) => part.type === 'tool-call' && part.toolCallId === id),
+  );
+}
+
+/** Reasoning and its signature stay exactly as they came. Ids, names and arguments that a provider would refuse do not. */
+export function mend(
+  { reply, unparsed }: Answered,
+  earlier: ModelMessage[],
+  entry: string,
+): Pick<StepEntry, 'flaws'> & { reply: AssistantModelMessage } {
+  if (typeof reply.content === 'string') return { reply };
+  const flaws: Record<number, string> = {};
+  const ids = new Set<string>();
+  const content = reply.content.flatMap((part): Exclude<AssistantModelMessage['content'], string> => {
+    if (part.type === 'text')
+      return part.text.trim() || part.providerOptions ? [{ ...part, text: part.text.toWellFormed() }] : [];
+    if (part.type !== 'tool-call' || part.providerExecuted) return [part];
+    const index = ids.size;
+    let id = part.toolCallId;
+    for (let n = index; !CALL_ID.test(id) || ids.has(id) || isUsed(earlier, id); n++)
+      id = `call_${entry.split('#').at(-1)}_${n}`;
+    ids.add(id);
+    const legal = TOOL_NAME.test(part.toolName);
+    const flaw = legal
+      ? flawOf(part, unparsed.get(index))
+      : `There is no tool ${JSON.stringify(preview(part.toolName, 80))}.`;
+    if (flaw) flaws[index] = flaw;
+    return [
+      {
+        ...part,
+        toolCallId: id,
+        toolName: legal ? part.toolName : 'invalid_name',
+        input: flaw ? {} : wellFormed(part.input),
+      },
+    ];
+  });
+  if (ids.size > LIMITS.callsPerReply)
+    return { reply: { ...reply, content: content.filter((part) => part.type !== 'tool-call') } };
+  return { reply: { ...reply, content }, ...(Object.keys(flaws).length > 0 && { flaws }) };
+}
+
+export interface ReplyContext {
+  host: Host;
+  shelf: Shelf;
+  definition: Definition;
+  job: ModelJob;
+  /** Names the entries of this attempt, so that a lost attempt's are never taken for them. */
+  attemptId: string;
+}
+
+/** With no hook to consult, a well-formed `task` call goes to the handle without an activity of its own. */
+async function planCall(
+  ctx: ReplyContext,
+  call: ToolCallPart,
+  index: number,
+  inlineBytes: number,
+): Promise<PlannedCall> {
+  const { agent, team } = ctx.definition;
+  const planned = { name: call.toolName, preview: preview(JSON.stringify(call.input), Math.min(inlineBytes, 100)) };
+  if (call.toolName !== TASK || agent.beforeTool || ctx.host.options.beforeTool) return planned;
+  const { agent: name, prompt } = call.input as Record<string, unknown>;
+  const member = team.find((each) => each.name === name);
+  if (!member || typeof prompt !== 'string' || !prompt || textBytes(prompt) > LIMITS.promptBytes) return planned;
+  const stored = await ctx.shelf.clip(prompt, `${ctx.attemptId}.${index}:prompt`, inlineBytes);
+  return { name: TASK, preview: '', task: { agent: member.name, prompt: stored, reviewed: agent.afterTool && true } };
+}
+
+/** Models often fence their JSON or lead into it, whatever they are told. */
+function parseOutput(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return JSON.parse(/```(?:json)?\s*([^]*)```/i.exec(text)?.[1] ?? text);
+  }
+}
+
+async function checkOutput(
+  { definition, shelf, job, attemptId }: ReplyContext,
+  text: string,
+): Promise<Pick<ModelReply, 'output' | 'correction'>> {
+  if (!definition.output) return {};
+  let json: string;
+  try {
+    const parsed = parseOutput(text);
+    if (nestsTooDeeply(parsed)) throw new Error('it nests too deeply');
+    json = JSON.stringify(await validated(definition.output.schema, parsed)) ?? 'null';
+  } catch (error) {
+    const cause = preview((error as Error).message, 1000);
+    return { correction: `That reply does not fit the schema: ${cause}\nReply again with only the JSON value.` };
+  }
+  return { output: await shelf.clip(json, `${attemptId}:output`, Math.min(job.inlineBytes, INLINE.outputBytes)) };
+}
+
+function faultOfReply(ctx: ReplyContext, { finishReason, reply, usage }: Answered): ModelReply['fault'] {
+  if (finishReason === 'content-filter') return { error: "the provider's content filter stopped the reply" };
+  if (callsOf(reply).length > LIMITS.callsPerReply)
+    return { error: `the reply made more than ${LIMITS.callsPerReply} calls (callsPerReply)` };
+  if (finishReason !== 'length') return undefined;
+  const maxOutputTokens =
+    ctx.definition.agent.settings?.maxOutputTokens ?? Object.values(usage.byModel)[0]?.output ?? 0;
+  return { error: `the reply was cut off at maxOutputTokens (${maxOutputTokens})`, maxOutputTokens };
+}
+
+export async function describeReply(
+  ctx: ReplyContext,
+  answered: Answered,
+  reply: AssistantModelMessage,
+): Promise<ModelReply> {
+  const parts = callsOf(reply);
+  const inlineBytes = inlineBytesPerCall(parts.length);
+  const calls = await Promise.all(parts.map((call, index) => planCall(ctx, call, index, inlineBytes)));
+  const delegates = new Set(calls.map(({ task }) => task?.agent));
+  const team = [...ctx.host.definitions.values()]
+    .filter(({ spec }) => delegates.has(spec.name))
+    .map(({ spec }) => spec);
+  const text = textOfReply(reply);
+  const fault = faultOfReply(ctx, answered);
+  return {
+    kind: 'reply',
+    text: clip(text, ctx.job.entry, calls.length ? INLINE.previewBytes : ctx.job.inlineBytes),
+    calls,
+    ...(team.length > 0 && { team }),
+    ...(fault ? { fault } : calls.length ? {} : await checkOutput(ctx, text)),
+  };
+}

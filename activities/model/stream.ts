@@ -1,0 +1,133 @@
+// One attempt at a streamed model call, through the AI SDK.
+import { type AssistantModelMessage, type LanguageModelUsage, type ModelMessage, streamText, type ToolSet } from 'ai';
+import { jsonBytes, utf8Bytes } from '../../workflows/protocol/text.ts';
+import { estimatedUsage, estimateTokens, modelUsage, noUsage, type Usage } from '../../workflows/protocol/usage.ts';
+import type { Model, ModelSettings } from '../agent.ts';
+import { modelNameOf } from '../definitions.ts';
+import type { HostOptions } from '../host.ts';
+import { untilAborted } from '../lifetime.ts';
+import { type Fault, faultOf } from './faults.ts';
+
+export interface ModelRequest {
+  model: Model;
+  system: string | undefined;
+  messages: ModelMessage[];
+  tools: ToolSet;
+  toolsOff: boolean;
+  settings: ModelSettings;
+  telemetry: HostOptions['telemetry'];
+  idleTimeoutMs: number;
+  signal: AbortSignal;
+  /** The size of what is sent, for an estimate. */
+  inputBytes: () => number;
+  onText(text: string): void;
+}
+
+export interface Answered {
+  reply: AssistantModelMessage;
+  /** The places of the calls whose arguments were not JSON, and what they were. */
+  unparsed: Map<number, string>;
+  finishReason: string;
+  usage: Usage;
+}
+
+export type Streamed = Answered | { fault: Fault; usage: Usage };
+
+const PLACEHOLDER: ModelMessage[] = [{ role: 'user', content: '.' }];
+
+const count = (tokens: number | undefined): number =>
+  Number.isFinite(tokens) ? Math.max(0, Math.ceil(tokens ?? 0)) : 0;
+
+/** Some providers report zeros when they mean that they do not know. */
+function usageOf(request: ModelRequest, reported: LanguageModelUsage, reply: AssistantModelMessage): Usage {
+  const cacheRead = count(reported.inputTokenDetails?.cacheReadTokens);
+  const cacheWrite = count(reported.inputTokenDetails?.cacheWriteTokens);
+  const [input, output] = [count(reported.inputTokens), count(reported.outputTokens)];
+  const name = modelNameOf(request.model);
+  if (input + output === 0)
+    return estimatedUsage(name, estimateTokens(request.inputBytes()), estimateTokens(jsonBytes(reply.content)));
+  return modelUsage(name, { input: Math.max(0, input - cacheRead - cacheWrite), cacheRead, cacheWrite, output });
+}
+
+/** The official providers keep their headers in a function on the model; another may not. */
+async function credentialsOf({ model, settings }: ModelRequest): Promise<string[]> {
+  const { headers } = (model as { config?: { headers?: unknown } }).config ?? {};
+  const own: unknown = await Promise.resolve()
+    .then(() => (typeof headers === 'function' ? (headers as () => unknown)() : headers))
+    .catch(() => ({}));
+  return Object.entries({ ...(own as object), ...settings.headers })
+    .filter(([name]) => /auth|key|token|secret/i.test(name))
+    .map(([, value]) => String(value).replace(/^\w+ /, ''))
+    .filter((value) => value.length >= 6);
+}
+
+interface Seen {
+  streaming: boolean;
+  outputBytes: number;
+}
+
+async function read(
+  request: ModelRequest,
+  abortSignal: AbortSignal,
+  seen: Seen,
+  onPart: () => void,
+): Promise<Answered> {
+  const { model, system, messages, tools, toolsOff, settings, telemetry } = request;
+  const stream = streamText({
+    ...settings,
+    model,
+    system,
+    // The SDK validates all of `messages` on every call, which would make a long conversation quadratic.
+    // What `prepareStep` gives it is not validated, and ours came from the SDK.
+    messages: telemetry ? messages : PLACEHOLDER,
+    prepareStep: () => ({ messages }),
+    ...(Object.keys(tools).length > 0 && { tools, toolChoice: toolsOff ? 'none' : 'auto' }),
+    abortSignal,
+    // The handle retries, so that each attempt is reserved and charged.
+    maxRetries: 0,
+    // The default logs the error, which holds the whole request.
+    onError: () => {},
+    experimental_telemetry: telemetry && { isEnabled: true, ...telemetry },
+  });
+  const unparsed = new Map<number, string>();
+  let calls = 0;
+  for await (const part of stream.fullStream) {
+    onPart();
+    if (part.type === 'error') throw part.error;
+    if (part.type !== 'start') seen.streaming = true;
+    if (part.type === 'text-delta') request.onText(part.text);
+    if (part.type === 'text-delta' || part.type === 'reasoning-delta') seen.outputBytes += utf8Bytes(part.text);
+    if (part.type === 'tool-input-delta') seen.outputBytes += utf8Bytes(part.delta);
+    if (part.type !== 'tool-call' || part.providerExecuted) continue;
+    if (part.invalid && typeof part.input === 'string') unparsed.set(calls, part.input);
+    calls++;
+  }
+  abortSignal.throwIfAborted();
+  const [step] = await stream.steps;
+  if (!step || step.finishReason === 'error' || (step.finishReason === 'other' && !step.rawFinishReason)) {
+    throw new Error('the stream ended before the reply was finished');
+  }
+  const { messages: responses } = await stream.response;
+  const reply = responses.find((message) => message.role === 'assistant') ?? { role: 'assistant', content: [] };
+  return { reply, unparsed, finishReason: step.finishReason, usage: usageOf(request, step.usage, reply) };
+}
+
+export async function streamModel(request: ModelRequest): Promise<Streamed> {
+  const stop = new AbortController();
+  const silence = new Error(`the model was silent for ${request.idleTimeoutMs} ms (idleTimeoutMs)`);
+  const idle = setTimeout(() => stop.abort(silence), request.idleTimeoutMs);
+  const signal = AbortSignal.any([request.signal, stop.signal]);
+  const seen: Seen = { streaming: false, outputBytes: 0 };
+  try {
+    return await untilAborted(signal, () => read(request, signal, seen, () => idle.refresh()));
+  } catch (error) {
+    // A request that we gave up on may have been worked on, whatever came back.
+    const fault = faultOf(error, seen.streaming || signal.aborted, await credentialsOf(request));
+    stop.abort();
+    if (fault.refused) return { fault, usage: noUsage() };
+    const [input, output] = [estimateTokens(request.inputBytes()), estimateTokens(seen.outputBytes)];
+    return { fault, usage: estimatedUsage(modelNameOf(request.model), input, output) };
+  } finally {
+    clearTimeout(idle);
+  }
+}

@@ -1,0 +1,66 @@
+import { type Clip, clip, textBytes, whole } from '../workflows/protocol/text.ts';
+import { type StepEntry, type TextEntry, textOfReply } from './entries.ts';
+import type { Store, StoreScope } from './store/store.ts';
+
+export function missingEntry(id: string): Error {
+  return new Error(`The store has no entry ${id}. All the workers of a task queue must share one store.`);
+}
+
+/** One tree's part of the store, as JSON. */
+export class Shelf {
+  constructor(
+    private readonly store: Store,
+    readonly scope: StoreScope,
+  ) {}
+
+  async find<T>(id: string): Promise<T | undefined> {
+    const body = (await this.store.get(this.scope, [id])).get(id);
+    return body === undefined ? undefined : (JSON.parse(body) as T);
+  }
+
+  async get<T>(id: string): Promise<T> {
+    return (await this.getAll([id]))(id) as T;
+  }
+
+  async getAll(ids: string[]): Promise<(id: string) => unknown> {
+    const bodies = ids.length ? await this.store.get(this.scope, ids) : new Map<string, string>();
+    return (id) => {
+      const body = bodies.get(id);
+      if (body === undefined) throw missingEntry(id);
+      return JSON.parse(body) as unknown;
+    };
+  }
+
+  /** Returns the entry that stands, which is another attempt's if that came first. */
+  async put<T>(id: string, body: T, prev: string | null = null): Promise<T> {
+    const standing = await this.store.put(this.scope, { id, prev, body: JSON.stringify(body) });
+    return standing === undefined ? body : (JSON.parse(standing) as T);
+  }
+
+  /** Marks that something is about to be done. False if an earlier attempt already got that far. */
+  async begin(id: string, options?: { flush: boolean }): Promise<boolean> {
+    return (await this.store.put(this.scope, { id: `${id}:began`, prev: null, body: '{}' }, options)) === undefined;
+  }
+
+  /** Stores `text` if it is too long to travel inline. */
+  async clip(text: string, id: string, inlineBytes: number): Promise<Clip> {
+    if (textBytes(text) <= inlineBytes) return whole(text);
+    return clip((await this.put<TextEntry>(id, { text })).text, id, inlineBytes);
+  }
+
+  async text(id: string): Promise<string> {
+    const entry = await this.get<TextEntry | StepEntry>(id);
+    return 'text' in entry ? entry.text : entry.reply ? textOfReply(entry.reply) : '';
+  }
+
+  async unclip({ text, ref, cut }: Clip): Promise<string> {
+    return cut && ref ? this.text(ref) : text;
+  }
+
+  /** The chain up to `head`; `fromStart` is false if it is only the part after `after`. */
+  async steps(head: string, after: string | null): Promise<{ steps: StepEntry[]; fromStart: boolean }> {
+    const entries = await this.store.chain(this.scope, head, after);
+    if (!entries[0]) throw missingEntry(head);
+    return { steps: entries.map(({ body }) => JSON.parse(body) as StepEntry), fromStart: entries[0].prev === null };
+  }
+}

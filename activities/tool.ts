@@ -1,0 +1,74 @@
+import type { FlexibleSchema, ModelMessage } from 'ai';
+import type { Answer, Context } from '../workflows/protocol/types.ts';
+
+/** Who is acting. Every hook and tool gets this. */
+export interface HookContext {
+  tree: string;
+  handle: string;
+  agent: string;
+  context: Context;
+  abortSignal: AbortSignal;
+}
+
+export interface ToolContext extends HookContext {
+  toolCallId: string;
+  /** What the model was sent before it made the call. */
+  messages: ModelMessage[];
+  /** Set when the call runs after a request of its own was answered with `ok`. */
+  answer?: Answer;
+  /** The same for every execution of this call, and for no other call in any tree. */
+  idempotencyKey: string;
+}
+
+export interface SuspendOptions {
+  /** Default `approval`. */
+  kind?: string;
+  prompt: string;
+  url?: string;
+  data?: unknown;
+  /** After this long the request expires, which declines it. */
+  timeoutMs?: number;
+}
+
+// A registered symbol, so that a second copy of the package or jest's realm makes no difference.
+const SUSPENDS: unique symbol = Symbol.for('coppice.suspend');
+
+export interface Suspension {
+  readonly [SUSPENDS]: SuspendOptions;
+}
+
+/** Return this from a tool or `beforeTool` to park the call until a person answers. */
+export function suspend(options: SuspendOptions): Suspension {
+  return { [SUSPENDS]: options };
+}
+
+export function suspensionOf(value: unknown): SuspendOptions | undefined {
+  return (value as Partial<Suspension> | null | undefined)?.[SUSPENDS];
+}
+
+export interface Tool<Input = unknown, Output = unknown> {
+  description?: string;
+  inputSchema: FlexibleSchema<Input>;
+  execute: (
+    input: Input,
+    ctx: ToolContext,
+  ) => Output | Suspension | PromiseLike<Output | Suspension> | AsyncIterable<Output>;
+  needsApproval?: boolean | ((input: Input, ctx: ToolContext) => boolean | PromiseLike<boolean>);
+  approvalTimeoutMs?: number;
+  /** Default 10 minutes. */
+  timeoutMs?: number;
+  /** Lets the call run again if its worker dies. Otherwise it runs at most once. */
+  idempotent?: boolean;
+  /** As in the AI SDK. */
+  toModelOutput?: (call: { toolCallId: string; input: Input; output: Output }) => unknown;
+}
+
+/** A tool of Coppice's or of the AI SDK's, whatever its input. */
+export interface AnyTool {
+  inputSchema: object;
+  execute?: (input: never, ctx: never) => unknown;
+}
+
+export function tool<Input, Output>(definition: Tool<Input, Output>): Tool<Input, Output> {
+  return definition;
+}

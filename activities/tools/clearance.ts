@@ -1,0 +1,73 @@
+// Decides whether a call may run, with what input, and what a person has to be asked first.
+import type { Question } from '../../workflows/protocol/jobs.ts';
+import { messageOf } from '../../workflows/protocol/text.ts';
+import type { BeforeTool } from '../agent.ts';
+import type { Toolbox } from '../definitions.ts';
+import type { Plan } from '../entries.ts';
+import { type SuspendOptions, suspensionOf, type ToolContext } from '../tool.ts';
+import { checkSuspension } from '../validate.ts';
+import { validated, wellFormed } from './values.ts';
+
+export type BoxedTool = NonNullable<ReturnType<Toolbox['tools']['get']>>;
+
+const APPROVAL = 'approval';
+
+export function questionOf(options: SuspendOptions): Question {
+  checkSuspension(options);
+  return wellFormed({ ...options, kind: options.kind ?? APPROVAL });
+}
+
+const shownOf = (value: unknown): string => JSON.stringify(wellFormed(value));
+
+async function check(tool: BoxedTool, input: unknown): Promise<unknown> {
+  return validated(tool.schema, structuredClone(input)).catch((error: unknown) => {
+    throw new Error(`The arguments do not fit the tool's schema:\n${messageOf(error)}`);
+  });
+}
+
+/** Throws what the model is to be told, if the call may not run. */
+export async function clear(
+  name: string,
+  tool: BoxedTool,
+  given: unknown,
+  hooks: BeforeTool[],
+  ctx: ToolContext,
+): Promise<Plan> {
+  let input = given;
+  let value = await check(tool, input);
+  const asked: Question[] = [];
+  for (const hook of hooks) {
+    let verdict: Awaited<ReturnType<BeforeTool>>;
+    try {
+      // A copy, so that a hook changes the input only by saying so.
+      verdict = await hook({ name, input: wellFormed(value) }, ctx);
+    } catch (error) {
+      throw new Error(`Denied: ${messageOf(error)}`, { cause: error });
+    }
+    if (verdict === undefined) continue;
+    const suspension = suspensionOf(verdict);
+    const { deny, input: rewritten } = Object(verdict) as { deny?: unknown; input?: unknown };
+    if (suspension) asked.unshift(questionOf(suspension));
+    else if (deny !== undefined) throw new Error(`Denied: ${messageOf(deny)}`);
+    else if (rewritten !== undefined) value = await check(tool, (input = wellFormed(rewritten)));
+    else throw new Error('Denied: beforeTool must return nothing, { input }, { deny } or suspend(…)');
+  }
+  const shown = shownOf(value);
+  const { needsApproval, approvalTimeoutMs: timeoutMs } = tool;
+  if (typeof needsApproval === 'function' ? await needsApproval(value, ctx) : needsApproval) {
+    asked.push({ kind: APPROVAL, prompt: `Run ${name}?`, timeoutMs });
+  }
+  // Every question shows the final input, so one approval serves for all who wanted one.
+  const approval = asked.find(({ kind }) => kind === APPROVAL);
+  if (approval) approval.timeoutMs ??= timeoutMs;
+  return { input, shown, questions: asked.filter((question) => question.kind !== APPROVAL || question === approval) };
+}
+
+/** The input that was cleared, even if the schema has a default that differs from one parse to the next. */
+export async function clearedInput(tool: BoxedTool, { input, shown }: Plan): Promise<unknown> {
+  for (const candidate of [input, JSON.parse(shown) as unknown]) {
+    const value = await check(tool, candidate).catch(() => undefined);
+    if (value !== undefined && shownOf(value) === shown) return value;
+  }
+  throw new Error("Not run: the tool's schema no longer gives the input that was approved. Make the call again.");
+}

@@ -1,0 +1,82 @@
+// Turns store entries into the messages that a model or a reader gets.
+import type { ModelMessage, ToolCallPart, ToolResultPart } from 'ai';
+import type { CallResult, TaskResult, Unsaved } from '../workflows/protocol/jobs.ts';
+import type { CallEntry, StepEntry, ToolOutput } from './entries.ts';
+import type { Shelf } from './shelf.ts';
+
+/** The calls that Coppice runs. A provider answers its own within the reply. */
+export function callsOf(message: ModelMessage | undefined): ToolCallPart[] {
+  if (message?.role !== 'assistant' || typeof message.content === 'string') return [];
+  return message.content.filter((part): part is ToolCallPart => part.type === 'tool-call' && !part.providerExecuted);
+}
+
+export async function outputOfTask(shelf: Shelf, { status, text, output, error }: TaskResult): Promise<ToolOutput> {
+  if (output) return { type: 'json', value: JSON.parse(await shelf.unclip(output)) as null };
+  const said = (await shelf.unclip(text)).toWellFormed();
+  if (status === 'done') return { type: 'text', value: said || 'The agent finished without a reply.' };
+  return {
+    type: 'error-text',
+    value: `The agent did not finish (${status}): ${error}${said && `\nIts last text:\n${said}`}`,
+  };
+}
+
+async function resultsMessage(
+  shelf: Shelf,
+  calls: ToolCallPart[],
+  results: (CallResult | null)[],
+): Promise<ModelMessage> {
+  const entryOf = await shelf.getAll(results.flatMap((result) => (result && 'ref' in result ? [result.ref] : [])));
+  const content: ToolResultPart[] = [];
+  for (const [index, { toolCallId, toolName }] of calls.entries()) {
+    const result = results[index];
+    if (!result) continue;
+    const output =
+      'ref' in result
+        ? (entryOf(result.ref) as CallEntry).output
+        : 'task' in result
+          ? await outputOfTask(shelf, result.task)
+          : ({ type: 'error-text', value: result.error } as const);
+    if (output) content.push({ type: 'tool-result', toolCallId, toolName, output });
+  }
+  return { role: 'tool', content };
+}
+
+/** `previous` is the message before, whose calls the results answer. */
+export async function messagesOf(
+  shelf: Shelf,
+  previous: ModelMessage | undefined,
+  unsaved: Unsaved[],
+): Promise<ModelMessage[]> {
+  const messages: ModelMessage[] = [];
+  for (const item of unsaved) {
+    if ('user' in item) messages.push({ role: 'user', content: (await shelf.unclip(item.user)).toWellFormed() });
+    else if (item.results.some(Boolean)) messages.push(await resultsMessage(shelf, callsOf(previous), item.results));
+  }
+  return messages;
+}
+
+/** A step's messages. Providers refuse an empty reply, so one is left out. */
+export async function messagesOfStep(
+  shelf: Shelf,
+  previous: ModelMessage | undefined,
+  step: StepEntry,
+): Promise<ModelMessage[]> {
+  const before = await messagesOf(shelf, previous, step.before);
+  return step.reply?.content.length ? [...before, step.reply] : before;
+}
+
+/** Where the last `keepSteps` replies start. A cut there never parts a call from its result. */
+export function startOfLastSteps(messages: ModelMessage[], keepSteps: number): number {
+  const replies = messages.flatMap((message, index) => (message.role === 'assistant' ? [index] : []));
+  if (keepSteps > 0) return replies.at(-keepSteps) ?? 0;
+  // A prompt that the model has not answered yet is kept word for word.
+  return messages.findLastIndex((message) => message.role !== 'user') + 1;
+}
+
+export function compacted(
+  messages: ModelMessage[],
+  { text, keepSteps }: NonNullable<StepEntry['summary']>,
+): ModelMessage[] {
+  const content = `The conversation so far was replaced by this summary of it, which you wrote:\n\n${text}`;
+  return [{ role: 'user', content }, ...messages.slice(startOfLastSteps(messages, keepSteps))];
+}

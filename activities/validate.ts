@@ -1,0 +1,114 @@
+// A definition that cannot work fails at start-up, with the cause.
+import { z } from 'zod';
+import { AGENT_NAME } from '../workflows/protocol/names.ts';
+import { parseBudget } from '../workflows/protocol/verbs.ts';
+
+export const TOOL_NAME = /^[A-Za-z0-9_-]{1,64}$/;
+export const TASK = 'task';
+
+const isFunction = (value: unknown): boolean => typeof value === 'function';
+const fn = z.custom(isFunction, 'expected a function');
+const positive = z.int().positive();
+/** Node's timers take no more. */
+const timerMs = positive.max(2 ** 31 - 1);
+const waitMs = positive.max(10 * 366 * 86_400_000);
+const schema = z.custom((value) => Object(value) === value, 'expected a schema, such as z.object({ … })');
+const model = z.custom(
+  (value) => isFunction((value as { doStream?: unknown } | null)?.doStream),
+  "expected an AI SDK model object, such as openai('gpt-5'), never a string",
+);
+const agents = z.array(z.looseObject({ name: z.string() }, 'expected an agent made by agent()'));
+
+function fields(shape: z.ZodRawShape): z.ZodObject {
+  const known = Object.keys(shape).join(', ');
+  const error = (issue: z.core.$ZodRawIssue): string | undefined =>
+    issue.code === 'unrecognized_keys'
+      ? `unknown option ${issue.keys.join(', ')}; the options are ${known}`
+      : undefined;
+  return z.strictObject(shape, { error }).partial();
+}
+
+const toolFields = {
+  inputSchema: schema,
+  execute: z.custom(isFunction, 'a tool needs an execute function'),
+  needsApproval: z.union([z.boolean(), fn]).optional(),
+  approvalTimeoutMs: waitMs.optional(),
+  timeoutMs: timerMs.optional(),
+  idempotent: z.boolean().optional(),
+};
+
+// A tool may carry any of the AI SDK's fields, but a misspelt needsApproval must not leave it ungated.
+const toolOptions = z.looseObject(toolFields).superRefine((tool, ctx) => {
+  for (const key of Object.keys(tool).filter((each) => /approv/i.test(each) && !(each in toolFields))) {
+    ctx.addIssue({ code: 'custom', message: `unknown option ${key}; use needsApproval or approvalTimeoutMs` });
+  }
+});
+
+const agentOptions = fields({
+  does: z.string().min(1),
+  instructions: z.union([z.string(), fn]),
+  model,
+  fallback: z.array(model),
+  settings: z.looseObject({ maxOutputTokens: positive, maxRetries: z.int().min(0) }).partial(),
+  idleTimeoutMs: timerMs,
+  tools: z.record(z.string(), toolOptions),
+  mcp: z.unknown(),
+  team: z.union([agents, fn], 'expected a list of agents, or a function that returns one'),
+  budget: z.unknown(),
+  output: schema,
+  compaction: fields({ atTokens: positive, keepSteps: z.int().min(0) }).required({ atTokens: true }),
+  ...Object.fromEntries(
+    ['beforeTool', 'afterTool', 'onSpawn', 'onClose', 'onBudget', 'waitFor'].map((hook) => [hook, fn]),
+  ),
+}).required({ does: true });
+
+const hostOptions = z.looseObject({
+  agents: agents.min(1),
+  model: model.optional(),
+  maxConcurrentTurns: positive.optional(),
+  beforeTool: fn.optional(),
+  maxToolOutputBytes: positive.min(256).optional(),
+  heartbeatMs: timerMs.optional(),
+  heartbeatTimeoutMs: timerMs.optional(),
+});
+
+const suspendOptions = fields({
+  kind: z.string().min(1).max(64),
+  prompt: z.string(),
+  url: z.string(),
+  data: z.unknown(),
+  timeoutMs: waitMs,
+}).required({ prompt: true });
+
+function check(what: string, expected: z.ZodType, value: unknown): void {
+  const issues = expected.safeParse(value).error?.issues ?? [];
+  const causes = issues.map(({ path, message }) => (path.length ? `${path.join('.')}: ${message}` : message));
+  if (causes.length) throw new TypeError(`${what}: ${causes.join('; ')}`);
+}
+
+export function checkAgent(name: unknown, options: { budget?: unknown; tools?: object; team?: unknown }): void {
+  const what = `agent ${JSON.stringify(name)}`;
+  if (typeof name !== 'string' || !AGENT_NAME.test(name)) {
+    throw new TypeError(`${what}: a name is a letter and then up to 47 letters, digits, _ or -`);
+  }
+  check(what, agentOptions, options);
+  const budget = parseBudget(options.budget ?? {});
+  if (!budget.ok) throw new TypeError(`${what}: ${budget.error}`);
+  for (const tool of Object.keys(options.tools ?? {})) {
+    if (!TOOL_NAME.test(tool))
+      throw new TypeError(`${what}: the tool name "${tool}" must be 1 to 64 letters, digits, _ or -`);
+    if (tool === TASK && options.team) throw new TypeError(`${what}: with a team, the tool name "${TASK}" is taken`);
+  }
+}
+
+export function checkTeam(name: string, team: unknown): void {
+  check(`agent "${name}": team`, agents, team);
+}
+
+export function checkHostOptions(options: unknown): void {
+  check('createWorker', hostOptions, options);
+}
+
+export function checkSuspension(options: unknown): void {
+  check('suspend', suspendOptions, options);
+}

@@ -1,0 +1,2 @@
+export { agentErrand, agentHandle, agentTree } from './entries.ts';
+export type { Result, TreeInput } from './protocol/types.ts';

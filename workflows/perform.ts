@@ -1,0 +1,129 @@
+// Turns the core's effects into Temporal's commands, and their outcomes into the core's events.
+import {
+  type ActivityOptions,
+  CancellationScope,
+  getExternalWorkflowHandle,
+  isCancellation,
+  ParentClosePolicy,
+  rootCause,
+  scheduleActivity,
+  scheduleLocalActivity,
+  sleep,
+  startChild,
+} from '@temporalio/workflow';
+import type { Effect } from './core/effects.ts';
+import type { Handle, Job } from './core/record.ts';
+import { childSummary, jobSummary } from './details.ts';
+import { activityNameOf, type JobName, type Scope } from './protocol/jobs.ts';
+import type { HandleInput } from './protocol/messages.ts';
+import { parentIdOf, SIGNAL, WORKFLOW, workflowIdOf } from './protocol/names.ts';
+import { messageOf, preview } from './protocol/text.ts';
+import type { Session } from './session.ts';
+
+const EVICTION_TRIES = 15;
+
+/** Model and tool jobs handle their own faults, so Temporal retries them only for a lost worker or store, for ever. */
+const MAX_ATTEMPTS: Partial<Record<JobName, number>> = { onSpawn: 3, onClose: 3, onBudget: 3, waitFor: 5, salvage: 3 };
+
+function causeOf(error: unknown): string {
+  return preview(rootCause(error) ?? messageOf(error), 1000);
+}
+
+function runJob(h: Handle, job: Job, scope: Scope): Promise<unknown> {
+  const [name, args] = [activityNameOf(job.name), [scope, job.input]];
+  if (job.name === 'define') return scheduleLocalActivity(name, args, { startToCloseTimeout: '10s' });
+  const options: ActivityOptions = {
+    summary: jobSummary(h, job),
+    // The activity enforces the user's timeouts; heartbeats find a dead worker.
+    startToCloseTimeout: '3650 days',
+    heartbeatTimeout: h.agent?.heartbeatTimeoutMs ?? '1m',
+    // What a cancelled call used or did is known only once it has stopped.
+    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+    retry: { initialInterval: 500, maximumInterval: 10_000, maximumAttempts: MAX_ATTEMPTS[job.name] },
+  };
+  return scheduleActivity(name, args, options);
+}
+
+function startJob(session: Session, job: Job, scope: Scope): void {
+  const cancellation = new CancellationScope({ cancellable: true });
+  session.jobs.set(job.id, cancellation);
+  void cancellation
+    .run(() => runJob(session.h, job, scope))
+    .finally(() => session.jobs.delete(job.id))
+    .then(
+      (outcome) => session.step({ type: 'jobDone', job: job.id, outcome }),
+      (error) =>
+        session.step({ type: 'jobFailed', job: job.id, error: causeOf(error), cancelled: isCancellation(error) }),
+    );
+}
+
+async function signal(workflowId: string, name: string, message: unknown): Promise<'delivered' | 'gone' | 'lost'> {
+  try {
+    await getExternalWorkflowHandle(workflowId).signal(name, message);
+    return 'delivered';
+  } catch (error) {
+    if ((error as { type?: string }).type === 'ExternalWorkflowExecutionNotFound') return 'gone';
+    await sleep('1s');
+    return 'lost';
+  }
+}
+
+/** Tells a handle that the tree's id belongs to this run now. One of an earlier run closes itself. */
+export async function evict(h: Handle, handle: string): Promise<void> {
+  await signal(workflowIdOf(h.tree, handle), SIGNAL.evict, { tree: h.tree, run: h.run });
+}
+
+async function launch(session: Session, child: number, input: HandleInput): Promise<void> {
+  const workflowId = workflowIdOf(input.tree, input.handle);
+  for (let tries = 1; ; tries++) {
+    try {
+      // Any other policy would end the child when this workflow continues as new.
+      const options = { workflowId, parentClosePolicy: ParentClosePolicy.ABANDON, staticSummary: childSummary(input) };
+      const started = await startChild(WORKFLOW.handle, { ...options, args: [input] });
+      session.children.add(child);
+      session.step({ type: 'childStarted', child });
+      const onEnd = (): void => {
+        session.children.delete(child);
+        session.step({ type: 'childEnded', child });
+      };
+      void started.result().then(onEnd, onEnd);
+      return;
+    } catch (error) {
+      if ((error as Error).name !== 'WorkflowExecutionAlreadyStartedError' || tries === EVICTION_TRIES) {
+        return session.step({
+          type: 'childNotStarted',
+          child,
+          error: `${workflowId} could not start: ${causeOf(error)}`,
+        });
+      }
+      await evict(session.h, input.handle);
+      await sleep(Math.min(50 * 2 ** tries, 5000));
+    }
+  }
+}
+
+export function perform(session: Session, effect: Effect): void {
+  const { h } = session;
+  switch (effect.type) {
+    case 'startJob':
+      return startJob(session, effect.job, effect.scope);
+    case 'cancelJob':
+      return session.jobs.get(effect.job)?.cancel();
+    case 'startChild':
+      return session.send(() => launch(session, effect.child, effect.input));
+    case 'order':
+      return session.send(async () => {
+        const fate = await signal(workflowIdOf(h.tree, effect.to), SIGNAL.order, effect.order);
+        if (fate !== 'delivered')
+          session.step({ type: fate === 'gone' ? 'childEnded' : 'orderLost', child: effect.child });
+      });
+    case 'report':
+      return session.send(async () => {
+        const fate = await signal(workflowIdOf(h.tree, parentIdOf(h.id) ?? h.id), SIGNAL.report, effect.report);
+        if (fate === 'delivered') session.step({ type: 'reportDelivered', seq: effect.report.seq });
+        else session.step({ type: fate === 'gone' ? 'parentGone' : 'reportLost' });
+      });
+    case 'result':
+      return session.send(async () => void (await signal(effect.to, SIGNAL.result, effect.result)));
+  }
+}

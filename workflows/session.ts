@@ -1,0 +1,66 @@
+import { CancellationScope } from '@temporalio/workflow';
+import { type Event, step, verb } from './core/machine.ts';
+import type { Handle } from './core/record.ts';
+import type { Reply } from './protocol/types.ts';
+import type { Verb } from './protocol/verbs.ts';
+
+/** A handle's record, and what one workflow run has in flight for it. None of the latter survives continue-as-new. */
+export class Session {
+  /** The record has changed, or something in flight has ended, since the shell last looked. */
+  changed = true;
+  /** Signals and child starts. */
+  sends = 0;
+  readonly jobs = new Map<number, CancellationScope>();
+  /** Children that this run started and whose workflows have not ended. */
+  readonly children = new Set<number>();
+  /** How many this run has taken; Temporal limits both. */
+  updates = 0;
+  signals = 0;
+  #unanswered: { record: { reply?: Reply }; resolve: (reply: Reply) => void }[] = [];
+
+  constructor(readonly h: Handle) {}
+
+  step(event: Event): void {
+    if (event.type === 'order' || event.type === 'report') this.signals++;
+    step(this.h, event, Date.now());
+    this.notify();
+  }
+
+  verb(name: Verb, input: unknown, fallbackKey?: string): { reply?: Reply } {
+    if (fallbackKey === undefined) this.signals++;
+    const record = verb(this.h, name, input, Date.now(), fallbackKey);
+    this.notify();
+    return record;
+  }
+
+  replyOf(record: { reply?: Reply }): Promise<Reply> {
+    this.updates++;
+    return new Promise((resolve) => {
+      this.#unanswered.push({ record, resolve });
+      this.answerUpdates();
+    });
+  }
+
+  get hasUnansweredUpdates(): boolean {
+    return this.#unanswered.length > 0;
+  }
+
+  answerUpdates(): void {
+    for (const { record, resolve } of this.#unanswered) if (record.reply) resolve(record.reply);
+    this.#unanswered = this.#unanswered.filter(({ record }) => !record.reply);
+  }
+
+  /** Temporal's Cancel closes the handle in good order, so it must not cancel what is being sent. */
+  send(work: () => Promise<void>): void {
+    this.sends++;
+    void CancellationScope.nonCancellable(work).finally(() => {
+      this.sends--;
+      this.notify();
+    });
+  }
+
+  notify(): void {
+    this.changed = true;
+    this.answerUpdates();
+  }
+}

@@ -1,0 +1,109 @@
+// The workflow around the core: it performs effects, keeps one timer, and chooses when to continue as new.
+import {
+  allHandlersFinished,
+  CancellationScope,
+  condition,
+  continueAsNew,
+  setCurrentDetails,
+  sleep,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { effects } from './core/effects.ts';
+import { isFinished, nextTimer } from './core/machine.ts';
+import type { Handle } from './core/record.ts';
+import { detailsOf } from './details.ts';
+import { setHandlers } from './handlers.ts';
+import { perform } from './perform.ts';
+import { jsonBytes } from './protocol/text.ts';
+import { Session } from './session.ts';
+
+const MiB = 1024 * 1024;
+const YEAR_MS = 365 * 86_400_000;
+/** A workflow task of over 4 MB terminates the workflow, and one more effect can add a little over 1 MiB. */
+const TASK_BYTES = MiB;
+const SENDS_IN_FLIGHT = 100;
+/** A larger input would stick the workflow. */
+const RECORD_BYTES = 1.9 * MiB;
+
+function keepTimer(session: Session): (at: number | null) => void {
+  let armed: { at: number; scope: CancellationScope } | null = null;
+  return (at) => {
+    if (at === (armed?.at ?? null)) return;
+    armed?.scope.cancel();
+    armed = null;
+    if (at === null) return;
+    const timer = (armed = { at, scope: new CancellationScope() });
+    const fire = (): void => {
+      if (armed === timer) armed = null;
+      session.step({ type: 'timer' });
+    };
+    timer.scope.run(() => sleep(Math.min(Math.max(1, at - Date.now()), YEAR_MS))).then(fire, () => {});
+  };
+}
+
+/** Performs effects until the workflow task is full. The rest stay in the record for a later one. */
+function batchEffects(session: Session): () => void {
+  let task = { historyLength: 0, bytes: 0 };
+  return () => {
+    const { historyLength } = workflowInfo();
+    if (historyLength !== task.historyLength) task = { historyLength, bytes: 0 };
+    if (task.bytes > TASK_BYTES || session.sends >= SENDS_IN_FLIGHT) return;
+    for (const effect of effects(session.h)) {
+      perform(session, effect);
+      task.bytes += jsonBytes(effect);
+      if (task.bytes > TASK_BYTES) return session.send(() => sleep(1));
+      if (session.sends >= SENDS_IN_FLIGHT) return;
+    }
+  };
+}
+
+/**
+ * A long history is left behind at the next moment without a job or an Update in flight; until then all goes on as
+ * usual. Only next to Temporal's hard limits is that moment forced. The next run then starts the jobs again, and the
+ * store keeps them from doing anything twice.
+ */
+function wantsNewRun(session: Session): boolean {
+  const { continueAsNewSuggested, historyLength, historySize } = workflowInfo();
+  const forced =
+    session.updates >= 1900 || session.signals >= 9000 || historyLength >= 40_000 || historySize >= 40 * MiB;
+  const calm = session.jobs.size === 0 && !session.hasUnansweredUpdates && !session.h.closing;
+  return (
+    (forced || (calm && (continueAsNewSuggested || historyLength >= 8000))) && jsonBytes(session.h) <= RECORD_BYTES
+  );
+}
+
+async function drive(session: Session): Promise<void> {
+  const { h } = session;
+  const [setTimer, performEffects] = [keepTimer(session), batchEffects(session)];
+  for (;;) {
+    await condition(() => session.changed && (session.hasUnansweredUpdates || allHandlersFinished()));
+    session.changed = false;
+    if (wantsNewRun(session) && !isFinished(h)) {
+      // A signal that is still in flight would be lost.
+      if (session.sends === 0) return continueAsNew(null, h);
+      continue;
+    }
+    performEffects();
+    setTimer(nextTimer(h));
+    setCurrentDetails(detailsOf(h));
+    // Taking the effects can be what lets a reply go.
+    const wasWaiting = session.hasUnansweredUpdates;
+    session.answerUpdates();
+    if (wasWaiting && !session.hasUnansweredUpdates) session.changed = true;
+    else if (isFinished(h) && session.sends === 0 && session.children.size === 0) return;
+  }
+}
+
+/** Runs a handle until it has closed, or continues as new. */
+export async function runHandle(h: Handle): Promise<void> {
+  const session = new Session(h);
+  if (workflowInfo().continuedFromExecutionRunId) session.step({ type: 'continued' });
+  setHandlers(session);
+  let cancellation: Error | undefined;
+  CancellationScope.current().cancelRequested.catch((error: Error) => {
+    cancellation = error;
+    session.verb('close', {});
+  });
+  await CancellationScope.nonCancellable(() => drive(session));
+  if (cancellation) throw cancellation;
+}
