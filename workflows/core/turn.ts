@@ -1,5 +1,5 @@
 // A turn: queued, admitted, given a slot, then model calls and their tool calls in turn, until it ends.
-import type { Ending, Resource, WireRequest } from '../protocol/messages.ts';
+import type { Resource, WireRequest } from '../protocol/messages.ts';
 import { whole } from '../protocol/text.ts';
 import { childOf, confirmNextReport, hasJob, holdsSlot, isConfirmed, next } from './basics.ts';
 import { ceilingOf, exhausted, isHeld, ownPoolStop, passedDeadline, RESOURCES, stoppedBy } from './budget.ts';

@@ -1,0 +1,226 @@
+// The promises that every tree must keep. Each compares the records with what the world saw happen.
+import { advance, nextTimer } from '../../workflows/core/machine.ts';
+import { unspent } from '../../workflows/core/leases.ts';
+import type { Handle } from '../../workflows/core/record.ts';
+import { findVerb } from '../../workflows/core/replies.ts';
+import { resultOfTurn, VIEWS } from '../../workflows/core/views.ts';
+import type { Position } from '../../workflows/protocol/jobs.ts';
+import { DEFAULTS } from '../../workflows/protocol/limits.ts';
+import type { Outcome } from '../../workflows/protocol/messages.ts';
+import { Violation, type Workflow, type World } from './world.ts';
+
+const RECORD_BYTES = 2 * 1024 * 1024;
+
+function fail(check: string, { h }: Workflow, detail: string): never {
+  throw new Violation(check, `${h.id} ${detail}`);
+}
+
+function checkDeadlines(workflow: Workflow): void {
+  for (const { h } of workflow.chain) {
+    if (h.deadlineAt !== null && workflow.h.now >= h.deadlineAt && !h.agent?.hooks.includes('onBudget')) {
+      fail('deadline', workflow, `starts a call after the deadline of ${h.id}`);
+    }
+  }
+}
+
+/** If no call starts once the calls before it have used the pool up, the pool is exceeded by one call at most. */
+export function checkModelStart(world: World, workflow: Workflow): void {
+  world.count('model call');
+  checkDeadlines(workflow);
+  for (const { h, tokens } of workflow.chain) {
+    if (h.budget.maxTokens !== undefined && tokens >= h.budget.maxTokens) {
+      fail('token limit', workflow, `starts a model call when ${h.id} has used ${tokens} of ${h.budget.maxTokens}`);
+    }
+  }
+}
+
+export function checkToolStart(world: World, workflow: Workflow): void {
+  world.count('tool call');
+  checkDeadlines(workflow);
+}
+
+/** `counts` is false for a further execution of a call that has been counted. */
+export function checkCall(world: World, workflow: Workflow, call: string, counts: boolean): void {
+  if (world.done.has(call)) fail('call runs once', workflow, `repeats ${call}`);
+  world.done.add(call);
+  if (!counts) return;
+  workflow.ownCalls.run++;
+  for (const each of workflow.chain) {
+    const max = each.h.budget.maxToolCalls;
+    if (++each.toolCalls > (max ?? Infinity)) fail('tool-call limit', workflow, `exceeds ${max} of ${each.h.id}`);
+  }
+}
+
+export function checkTranscript(world: World, workflow: Workflow, { head, unsaved }: Position): void {
+  const calls = world.entries.get(head ?? '') ?? 0;
+  const results = unsaved[0] && 'results' in unsaved[0] ? unsaved[0].results.length : 0;
+  if (unsaved.length && calls !== results) fail('transcript', workflow, `has ${results} results for ${calls} calls`);
+  for (const text of workflow.unread) {
+    if (unsaved.some((item) => 'user' in item && item.user.text.includes(text))) workflow.unread.delete(text);
+  }
+}
+
+function checkStop(world: World, workflow: Workflow, { stop, turn }: Outcome): void {
+  if (!stop) return;
+  world.count(`stopped by ${stop.limit}`);
+  const owner = world.workflows.get(stop.owner)!;
+  if (stop.limit === 'maxTokens') {
+    const max = Math.max(stop.max, workflow.limitsAtTurn.get(turn)?.[workflow.chain.indexOf(owner)] ?? 0);
+    if (owner.tokens < max && !owner.estimated) {
+      fail('early stop', workflow, `is stopped when ${stop.owner} has used ${owner.tokens} of ${max} tokens`);
+    }
+  }
+  if (stop.limit === 'maxToolCalls' && owner.h.usage.toolCalls < stop.max) {
+    fail('early stop', workflow, `is stopped when ${stop.owner} has tool calls left`);
+  }
+  if (stop.limit === 'maxWallMs' && world.now < owner.h.spawnedAt + stop.max) {
+    fail('early stop', workflow, `is stopped before the deadline of ${stop.owner}`);
+  }
+}
+
+function checkResults(world: World, workflow: Workflow): void {
+  const { h, results, limitsAtTurn } = workflow;
+  if (h.turn && !limitsAtTurn.has(h.turn.number)) {
+    limitsAtTurn.set(
+      h.turn.number,
+      workflow.chain.map((each) => each.h.budget.maxTokens),
+    );
+  }
+  let previous = -1;
+  for (const { outcome } of h.results) {
+    const known = results.get(outcome.turn);
+    if (outcome.turn <= previous || (known ?? outcome.status) !== outcome.status) {
+      fail('one result', workflow, `has a second result for turn ${outcome.turn}`);
+    }
+    previous = outcome.turn;
+    if (known) continue;
+    results.set(outcome.turn, outcome.status);
+    world.count(outcome.status);
+    checkStop(world, workflow, outcome);
+  }
+}
+
+function checkConcurrency({ parent }: Workflow): void {
+  if (!parent) return;
+  const isCalling = ({ jobs }: Workflow) => [...jobs.values()].some(({ name }) => name === 'model' || name === 'tool');
+  const running = parent.children.filter((each) => !each.ended && (each.h.state === 'running' || isCalling(each)));
+  if (running.length > (parent.h.budget.maxConcurrent ?? DEFAULTS.maxConcurrent)) {
+    fail('maxConcurrent', parent, `has ${running.length} children running`);
+  }
+}
+
+/** Work that only a second `advance` finds would wait for an event that may never come. */
+function checkRecord(workflow: Workflow): void {
+  const before = JSON.stringify(workflow.h);
+  if (before.length > RECORD_BYTES) fail('record size', workflow, `has a record of ${before.length} bytes`);
+  advance(workflow.h);
+  if (JSON.stringify(workflow.h) === before) return;
+  const old = JSON.parse(before);
+  const changes = (Object.keys(old) as (keyof Handle)[])
+    .map((field) => [field, JSON.stringify(old[field]), JSON.stringify(workflow.h[field])])
+    .filter(([, was, is]) => was !== is);
+  fail('settled', workflow, `had more to do:\n${changes.flat().join('\n')}`);
+}
+
+export function checkStep(world: World, workflow: Workflow): void {
+  checkResults(world, workflow);
+  checkConcurrency(workflow);
+  if (world.chance(0.05)) checkRecord(workflow);
+  for (const awaited of workflow.replies.splice(0)) {
+    const reply = findVerb(workflow.h, awaited.verb, awaited.key)?.reply;
+    if (reply) awaited.hear(reply);
+    else workflow.replies.push(awaited);
+  }
+}
+
+export function checkResultSent(workflow: Workflow, to: string): void {
+  if (!workflow.waiters.delete(to)) fail('one result', workflow, `sends ${to} a result that it does not wait for`);
+}
+
+export function checkAnswered(world: World, workflow: Workflow, id: string, asker: Workflow): void {
+  if (world.done.has(id)) fail('answered once', workflow, `accepts a second answer to ${id}`);
+  world.done.add(id);
+  world.count('answer accepted');
+  for (const each of asker.orphaned ? [] : asker.chain) {
+    if (VIEWS.requests(each.h, undefined).some((open) => open.id === id)) {
+      fail('snapshots agree', each, `still lists ${id} after its answer was accepted`);
+    }
+  }
+}
+
+const hasUnnoticedEnd = (workflow: Workflow): boolean =>
+  workflow.children.some((child) =>
+    child.ended === 'terminated'
+      ? workflow.h.children.some(({ number }) => child.h.id.endsWith(`.${number}`))
+      : hasUnnoticedEnd(child),
+  );
+
+function checkUsage(workflow: Workflow): void {
+  const { h, tokens, ownCalls, children, results } = workflow;
+  if (workflow.estimated || hasUnnoticedEnd(workflow)) return;
+  const byModel = Object.values(h.usage.byModel).reduce((total, { input }) => total + input, 0);
+  if (h.usage.tokens !== tokens || byModel !== tokens) {
+    fail('usage', workflow, `counts ${h.usage.tokens} tokens (${byModel} by model) where ${tokens} were used`);
+  }
+  if (h.usage.toolCalls < workflow.toolCalls) fail('usage', workflow, 'counts fewer tool calls than ran');
+  if (children.some(({ ended }) => ended === 'terminated')) return;
+  // A call that is admitted and then aborted is spent without having run.
+  const own = children.reduce((rest, child) => rest - child.h.usage.toolCalls, h.usage.toolCalls);
+  const allDone = !h.turn && [...results.values()].every((status) => status === 'done');
+  if (own < ownCalls.run || own > ownCalls.wanted || (allDone && own !== ownCalls.wanted)) {
+    fail('usage', workflow, `counts ${own} tool calls of its own, where ${ownCalls.run} of ${ownCalls.wanted} ran`);
+  }
+}
+
+function checkNothingOwed(workflow: Workflow): void {
+  const { h, replies, results, unread } = workflow;
+  if (replies[0]) fail('reply', workflow, `never replies to ${replies[0].verb} ${replies[0].key}`);
+  if (h.verbs.some(({ wait }) => wait) || h.jobs.length) fail('deadlock', workflow, 'has verbs or jobs left');
+  const last = h.turn ? h.turn.number - 1 : Math.max(h.counters.turn, workflow.promisedTurn);
+  for (let turn = 1; turn <= last; turn++) {
+    if (!results.has(turn) || !resultOfTurn(h, turn)) fail('one result', workflow, `has no result for turn ${turn}`);
+  }
+  const held = [...h.inbox, ...(h.turn?.drained ?? [])];
+  for (const text of unread) {
+    if (!held.some((item) => item.text.text.startsWith(text))) fail('nothing lost', workflow, `lost ${text}`);
+  }
+  checkUsage(workflow);
+}
+
+/** Every request that a client can find from this handle. */
+export function requestsAt(world: World, workflow: Workflow) {
+  const { requests, askFurther } = VIEWS['coppice.survey'](workflow.h, undefined);
+  const further = askFurther.flatMap((id): typeof requests => requestsAt(world, world.workflows.get(id)!));
+  return [...requests, ...further];
+}
+
+/** When nothing is in flight, all that a tree may wait for is a person, and it may hold nothing meanwhile. */
+export function checkRest(world: World): void {
+  world.count('rest');
+  const open = world.root.ended ? [] : requestsAt(world, world.root);
+  for (const workflow of world.live.filter(({ orphaned }) => !orphaned)) {
+    const { h } = workflow;
+    const pending = h.turn?.pending?.outcome.pending;
+    if (h.turn && !open.some(({ id }) => id === pending?.id)) fail('deadlock', workflow, 'has a turn that is stuck');
+    if (h.closing) fail('deadlock', workflow, 'does not finish closing');
+    if (h.state !== (h.turn ? 'suspended' : 'idle')) fail('state', workflow, `is ${h.state} at rest`);
+    if (h.slotQueue.length && !h.turn) fail('slot leak', workflow, 'has children queued');
+    for (const child of h.children) {
+      if (child.slot.wanted === child.slot.granted) fail('slot leak', workflow, `has a slot out to ${child.number}`);
+      if (unspent(child, 'tokens') + unspent(child, 'toolCalls') > 0) {
+        fail('lease leak', workflow, `has a lease out to ${child.number}`);
+      }
+    }
+    const hasTurnBelow = world.live.some((each) => each.h.turn && each.chain.includes(workflow));
+    if (!hasTurnBelow && !hasUnnoticedEnd(workflow) && nextTimer(h) !== null)
+      fail('timer', workflow, 'has one at rest');
+    checkNothingOwed(workflow);
+  }
+}
+
+export function checkEnd(workflow: Workflow): void {
+  const open = workflow.children.find(({ h, ended }) => !ended && h.state !== 'closed');
+  if (open) fail('leaf first', workflow, `ends before ${open.h.id} has closed`);
+  if (workflow.waiters.size) fail('one result', workflow, 'ends with a waiter that has no result');
+  checkNothingOwed(workflow);
+}

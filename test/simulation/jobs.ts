@@ -1,0 +1,204 @@
+// Stands in for the activities: models, tools and hooks that do anything that real ones may.
+import { estimateOfAttempt } from '../../workflows/core/model-call.ts';
+import type { Job } from '../../workflows/core/record.ts';
+import { VIEWS } from '../../workflows/core/views.ts';
+import type { ModelJob, ModelOutcome, PlannedCall, Scope, ToolJob } from '../../workflows/protocol/jobs.ts';
+import type { AgentSpec } from '../../workflows/protocol/messages.ts';
+import { clip, whole } from '../../workflows/protocol/text.ts';
+import { addUsage, modelUsage, type Usage } from '../../workflows/protocol/usage.ts';
+import { checkCall, checkModelStart, checkToolStart, checkTranscript } from './checks.ts';
+import { feed, send } from './shell.ts';
+import { Violation, type Workflow, type World } from './world.ts';
+
+export const agentNames = (world: World) => world.scenario.agents.map((_, index) => `a${index}`);
+const planOf = (world: World, name: string) => world.scenario.agents[Number(name.slice(1))];
+
+function specOf(world: World, name: string): AgentSpec {
+  const { budget, hooks, baseBytes, outputCap } = planOf(world, name);
+  return { name, budget, hooks: [...hooks], model: `model-${name}`, baseBytes, outputCap, heartbeatTimeoutMs: 1 };
+}
+
+function charge(workflow: Workflow, tokens: number): void {
+  for (const each of workflow.chain) each.tokens += tokens;
+}
+
+const delegation = (world: World) => ({ agent: world.pick(agentNames(world)), prompt: whole('go') });
+
+function planCalls(world: World, agent: string): PlannedCall[] {
+  const { fanOut, delegates } = planOf(world, agent);
+  const length = Math.min(world.appetite, world.chance(0.25) ? 0 : 1 + world.upTo(fanOut - 1));
+  world.appetite -= length;
+  return Array.from({ length }, () => {
+    if (!world.chance(delegates)) return { name: 'tool', preview: '' };
+    return world.chance(0.2)
+      ? { name: 'task', preview: 'checked' }
+      : { name: 'task', preview: '', task: delegation(world) };
+  });
+}
+
+function model(world: World, workflow: Workflow, job: ModelJob): ModelOutcome {
+  const agent = workflow.h.agent!;
+  const reserved = workflow.h.turn!.model!.reserved!;
+  const cost = world.chance(0.3) ? reserved : world.upTo(reserved);
+  const usage = modelUsage(agent.model, { input: cost });
+  const size = world.upTo(400);
+  const { failures } = world.scenario;
+  if (world.chance(failures)) {
+    world.count('retry');
+    const attempt = { ...job.attempt, number: job.attempt.number + 1 };
+    return { kind: 'retry', usage, attempt, afterMs: world.upTo(2_000), error: 'throttled' };
+  }
+  if (world.chance(failures / 3)) return { kind: 'failed', usage, error: 'refused' };
+  if (job.reserved && world.chance(failures / 3)) {
+    const grown = { baseBytes: agent.baseBytes + 50, outputCap: agent.outputCap + 50 };
+    return { kind: 'underReserved', usage: modelUsage(agent.model, {}), ...grown };
+  }
+  world.entries.set(job.entry, 0);
+  if (world.chance(0.02)) return { kind: 'compacted', usage, size };
+  const text = clip('text'.repeat(world.upTo(3)), job.entry, world.chance(0.1) ? 4 : 100);
+  const reply = { kind: 'reply' as const, usage, size, text, calls: [] };
+  if (world.chance(failures / 3)) return { ...reply, fault: { error: 'cut off', maxOutputTokens: 1 } };
+  if (world.chance(failures / 3)) return { ...reply, correction: 'again' };
+  const calls = job.toolsOff ? [] : planCalls(world, agent.name);
+  workflow.ownCalls.wanted += calls.length;
+  world.entries.set(job.entry, calls.length);
+  return { ...reply, calls, team: calls.length ? agentNames(world).map((name) => specOf(world, name)) : undefined };
+}
+
+const RESULT = { kind: 'result', ref: 'result', bytes: 10, preview: '' };
+
+function tool(world: World, { h }: Workflow, job: ToolJob): unknown {
+  if (job.answer?.ok === false) return RESULT;
+  if (world.chance(planOf(world, h.agent!.name).suspends / (job.round + 1))) {
+    world.count('suspension');
+    const timeoutMs = world.chance(0.3) ? world.upTo(5_000) : undefined;
+    // Now and then one is so big that a report has no room for the rest.
+    const prompt = world.chance(0.01) ? '?'.repeat(40_000) : '?';
+    return { kind: 'suspended', question: { kind: 'approval', prompt, timeoutMs } };
+  }
+  if (h.turn!.calls[job.index].name !== 'task') return RESULT;
+  const task = { ...delegation(world), ...(world.chance(0.5) && { reviewed: true }) };
+  return { kind: 'delegated', task, spec: specOf(world, task.agent) };
+}
+
+function verdict(world: World, limit: string): unknown {
+  const kind = world.pick(['stop', 'suspend', 'extend']);
+  world.count(`onBudget ${kind}`);
+  if (kind !== 'extend') return kind;
+  const amounts = { maxTokens: world.upTo(3_000), maxToolCalls: world.upTo(4), maxWallMs: world.upTo(3_000) };
+  return { extend: world.chance(0.2) ? amounts : { [limit]: amounts[limit as keyof typeof amounts] } };
+}
+
+function outcomeOf(world: World, workflow: Workflow, job: Job): unknown {
+  switch (job.name) {
+    case 'define':
+      return planOf(world, job.input.agent) ? { spec: specOf(world, job.input.agent) } : { error: 'no such agent' };
+    case 'model':
+      checkModelStart(world, workflow);
+      checkTranscript(world, workflow, job.input);
+      return model(world, workflow, job.input);
+    case 'tool':
+      checkToolStart(world, workflow);
+      checkCall(world, workflow, `tool ${job.input.step} ${job.input.index} ${job.input.round}`, !job.input.round);
+      return tool(world, workflow, job.input);
+    case 'review':
+      return RESULT;
+    case 'save':
+      checkTranscript(world, workflow, job.input);
+      return job.input.load ? { text: 'loaded' } : {};
+    case 'onSpawn':
+    case 'onClose':
+      return world.chance(world.scenario.failures) ? { error: 'no' } : {};
+    case 'onBudget':
+      return { verdict: verdict(world, job.input.limit) };
+    case 'waitFor':
+      return world.chance(0.4) ? { answer: { id: job.input.id, ok: world.chance(0.7) } } : {};
+    default:
+      return null;
+  }
+}
+
+function usageLeftBy(world: World, workflow: Workflow): Usage {
+  const remains = VIEWS['coppice.remains'](workflow.h, undefined);
+  if (workflow.ended === 'finished') return remains.usage;
+  return remains.children.reduce((total, { id, usage }) => {
+    const child = world.workflows.get(id);
+    return child ? addUsage(addUsage(total, usageLeftBy(world, child)), usage, -1) : total;
+  }, remains.usage);
+}
+
+/** Force-closes what is left below an ended workflow, and calls back when all of it has ended. */
+export function closeRemains(world: World, top: Workflow, then: () => void): void {
+  const asked = new Set<Workflow>();
+  let over = false;
+  const sweep = () => {
+    const left = world.live.filter(({ chain }) => chain.includes(top));
+    if (left.length === 0 && !over) {
+      over = true;
+      then();
+    }
+    for (const each of left.filter((other) => !asked.has(other))) {
+      asked.add(each);
+      each.onEnd.push(sweep);
+      world.soon(() => send(world, each, 'close', { force: true }));
+    }
+  };
+  sweep();
+}
+
+function salvage(world: World, workflow: Workflow, lost: Workflow, finish: (outcome: unknown) => void): void {
+  if (!lost.ended) throw new Violation('salvage', `${lost.h.id} is taken for terminated, but is alive`);
+  world.count('salvage');
+  closeRemains(world, lost, () => {
+    const unknown = world.chance(world.scenario.failures);
+    if (unknown) for (const each of workflow.chain) each.estimated = true;
+    finish({ usage: unknown ? null : usageLeftBy(world, lost) });
+  });
+}
+
+/** The model call of a terminated handle is charged by estimate. */
+export function abandonJobs(workflow: Workflow): void {
+  for (const { name, cost } of workflow.jobs.values()) {
+    if (name === 'model') charge(workflow, estimateOfAttempt(workflow.h).tokens - cost);
+  }
+  workflow.jobs.clear();
+}
+
+export function startJob(world: World, workflow: Workflow, job: Job, scope: Scope): void {
+  // A job that an earlier run left behind finds its outcome in the store.
+  const known = workflow.jobs.get(job.id);
+  if (known) return known.start();
+
+  const outcome = outcomeOf(world, workflow, job);
+  const cost = job.name === 'model' ? (outcome as ModelOutcome).usage.tokens : 0;
+  charge(workflow, cost);
+
+  const ifStillRunning = <Args extends unknown[]>(act: (...args: Args) => void) => {
+    const { run } = workflow;
+    return (...args: Args) => {
+      if (workflow.run === run && workflow.jobs.delete(job.id)) act(...args);
+    };
+  };
+  const succeed = (value: unknown) => feed(world, workflow, { type: 'jobDone', job: job.id, outcome: value });
+  const fail = (cancelled: boolean) => {
+    if (job.name === 'model') charge(workflow, (cancelled ? 0 : estimateOfAttempt(workflow.h).tokens) - cost);
+    feed(world, workflow, { type: 'jobFailed', job: job.id, error: 'lost', cancelled });
+  };
+  const start = () => {
+    if (job.name === 'salvage') {
+      const finish = ifStillRunning(succeed);
+      return salvage(world, workflow, world.workflows.get(scope.handle)!, (found) => world.soon(() => finish(found)));
+    }
+    const fails = job.name !== 'save' && job.name !== 'stash' && world.chance(world.scenario.failures / 3);
+    const ms = world.upTo(job.name === 'tool' && world.chance(0.05) ? 30_000 : 400);
+    world.after(
+      ms,
+      ifStillRunning(() => (fails ? fail(false) : succeed(outcome))),
+    );
+  };
+  const cancel = () => {
+    if (world.chance(0.8)) world.soon(ifStillRunning(() => fail(world.chance(0.5))));
+  };
+  workflow.jobs.set(job.id, { name: job.name, cost, start, cancel });
+  start();
+}

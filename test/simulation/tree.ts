@@ -1,0 +1,112 @@
+// One tree from its start to its end: callers make their moves, a person answers what is left, and the tree is closed.
+import { createRoot } from '../../workflows/core/create.ts';
+import { checkAnswered, checkRest, requestsAt } from './checks.ts';
+import { agentNames, closeRemains } from './jobs.ts';
+import type { Move, Scenario } from './scenario.ts';
+import { end, feed, open, send } from './shell.ts';
+import { Violation, type Workflow, World } from './world.ts';
+
+const ROUNDS_OF_ANSWERS = 6;
+
+function wake(world: World, workflow: Workflow): void {
+  const text = world.chance(0.8) ? world.name('prompt') : undefined;
+  const prompt = text && world.chance(0.03) ? text.padEnd(20_000) : text;
+  if (text) workflow.unread.add(text);
+  send(world, workflow, 'wake', { prompt }, (reply) => {
+    if (reply.ok) workflow.promisedTurn = Math.max(workflow.promisedTurn, reply.turn);
+    else workflow.unread.delete(text!);
+  });
+}
+
+function spawn(world: World, workflow: Workflow, agent: string): void {
+  const budget = world.chance(0.2) ? { maxTokens: world.upTo(5_000) } : undefined;
+  send(world, workflow, 'spawn', { agent, budget }, (reply) => {
+    if (reply.ok && world.chance(0.85)) world.soon(() => wake(world, world.workflows.get(reply.handle)!));
+  });
+}
+
+function answer(world: World, target: number, signal: boolean): void {
+  const requests = world.root.ended ? [] : requestsAt(world, world.root);
+  if (requests.length === 0) return;
+  const { id, handle } = requests[target % requests.length];
+  const asker = world.workflows.get(handle)!;
+  // Sometimes two people answer at once, at different handles.
+  for (let people = world.chance(0.2) ? 2 : 1; people > 0; people--) {
+    const at = world.pick(asker.chain);
+    const hear = (reply: { ok: boolean }) => reply.ok && checkAnswered(world, at, id, asker);
+    send(world, at, 'answer', { id, ok: world.chance(0.7) }, signal ? undefined : hear);
+  }
+}
+
+function makeMove(world: World, { kind, target, signal }: Move): void {
+  const { live } = world;
+  const wakeable = live.filter(({ h }) => h.agent && !h.task);
+  const choice = (kind === 'wake' || kind === 'post') && wakeable.length ? wakeable : live;
+  const workflow = choice[(target + 1) % choice.length];
+  if (!workflow) return;
+  const hear = signal ? undefined : () => {};
+  switch (kind) {
+    case 'spawn':
+      return spawn(world, workflow, world.chance(0.05) ? 'a9' : world.pick(agentNames(world)));
+    case 'wake':
+      return signal ? send(world, workflow, 'wake', {}) : wake(world, workflow);
+    case 'post': {
+      const text = world.name('post');
+      const channel = world.pick(['timer', 'mail']);
+      return send(world, workflow, 'post', { text, channel }, (reply) => reply.ok && workflow.unread.add(text));
+    }
+    case 'wait': {
+      const replyTo = world.name('waiter');
+      workflow.waiters.add(replyTo);
+      return send(world, workflow, 'wait', { replyTo });
+    }
+    case 'interrupt':
+      return send(world, workflow, 'interrupt', {}, hear);
+    case 'close':
+      return send(world, workflow, 'close', { force: world.chance(0.4) }, hear);
+    case 'answer':
+      return answer(world, target, signal);
+    case 'terminate':
+      return end(world, workflow, 'terminated');
+  }
+}
+
+/** A retry, a probe or the end of a grace is work that is still to come. A deadline or an expiry is not. */
+function isWaitingToGoOn(world: World, { h, orphaned }: Workflow): boolean {
+  const graceEnds = h.turn && !h.turn.ending ? (h.closing?.by ?? 0) : 0;
+  return !orphaned && (h.probe !== null || (h.turn?.model?.notBefore ?? 0) > h.now || graceEnds > h.now);
+}
+
+function tick(world: World): boolean {
+  return world.tick((workflow) => feed(world, workflow, { type: 'timer' }));
+}
+
+function runToRest(world: World): void {
+  while (!world.quiet || world.live.some((each) => isWaitingToGoOn(world, each))) if (!tick(world)) break;
+  checkRest(world);
+}
+
+/** Throws a Violation if the tree breaks a promise. */
+export function simulateTree(scenario: Scenario, tally: Record<string, number>, log?: (line: string) => void): void {
+  const world: World = new World(scenario, tally, log && ((line) => log(`${world.now} ${line}`)));
+  const { budget, inboxCap, shutdownMs, oneShot } = scenario;
+  const input = { budget, inboxCap, shutdownMs, ...(oneShot && { agent: 'a0', prompt: 'go' }) };
+  const root = open(world, createRoot('tree', 'run', input, world.now), null);
+  for (let count = oneShot ? 0 : scenario.starters; count > 0; count--)
+    spawn(world, root, world.pick(agentNames(world)));
+  let ms = 0;
+  for (const move of scenario.moves) world.after((ms += move.afterMs), () => makeMove(world, move));
+  runToRest(world);
+
+  for (let round = 0; round < ROUNDS_OF_ANSWERS && world.live.some(({ h }) => h.turn); round++) {
+    if (world.chance(0.8) || !tick(world)) answer(world, world.upTo(60), false);
+    runToRest(world);
+  }
+
+  // As the client does, close what a terminated root has left.
+  if (root.ended) closeRemains(world, root, () => {});
+  else send(world, root, 'close', {}, () => {});
+  while (tick(world));
+  const [left] = world.live;
+  if (left) throw new Violation('finishes', `${world.live.map(({ h }) => h.id).join(', ')} left after the close`);
+}
