@@ -1,0 +1,74 @@
+// Cancellable waiting. Nothing started here outlives the promise that it serves.
+import { setMaxListeners } from 'node:events';
+import { setTimeout } from 'node:timers/promises';
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const FAN_OUT = 16;
+
+export type Task<T> = (signal: AbortSignal) => Promise<T>;
+
+export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  for (let left = ms; left > 0; left -= LONGEST_TIMER_MS) {
+    await setTimeout(Math.min(left, LONGEST_TIMER_MS), undefined, { signal });
+  }
+}
+
+/** Settles as the first of the tasks does, or with `outer`'s reason, and then aborts them all. */
+export async function race<T>(tasks: Task<T>[], outer?: AbortSignal): Promise<T> {
+  outer?.throwIfAborted();
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  let onAbort = (): void => {};
+  const aborted = new Promise<never>((_, reject) => (onAbort = () => reject(outer?.reason as Error)));
+  outer?.addEventListener('abort', onAbort);
+  try {
+    return await Promise.race([aborted, ...tasks.map((task) => task(controller.signal))]);
+  } finally {
+    outer?.removeEventListener('abort', onAbort);
+    controller.abort();
+  }
+}
+
+/** A task that gives `value()` after a time. */
+export function after<T>(ms: number, value: () => T): Task<T> {
+  return (signal) => sleep(ms, signal).then(value);
+}
+
+/** Pauses that double from `firstMs` to `longestMs`, with jitter so that callers spread out. */
+export function backOff(firstMs: number, longestMs: number): Task<void> {
+  let ms = firstMs / 2;
+  return (signal) => sleep((ms = Math.min(ms * 2, longestMs)) * (0.75 + Math.random() / 2), signal);
+}
+
+/** `map` with a bounded number of calls in flight. */
+export async function mapBounded<T, U>(items: T[], map: (item: T) => Promise<U>): Promise<U[]> {
+  const results: U[] = [];
+  const queue = items.entries();
+  const drain: Task<void> = async (signal) => {
+    for (const [index, item] of queue) {
+      signal.throwIfAborted();
+      results[index] = await map(item);
+    }
+  };
+  await race([(signal) => Promise.all(Array.from({ length: FAN_OUT }, () => drain(signal)))]);
+  return results;
+}
+
+/** Remembers a ring until somebody has heard it. */
+export class Bell {
+  #rung = false;
+  #listener = (): void => {};
+
+  ring(): void {
+    this.#rung = true;
+    this.#listener();
+  }
+
+  reset(): void {
+    this.#rung = false;
+  }
+
+  heard(): Promise<void> {
+    return this.#rung ? Promise.resolve() : new Promise((resolve) => (this.#listener = resolve));
+  }
+}

@@ -1,0 +1,101 @@
+import type { Client } from '@temporalio/client';
+import { DEFAULTS } from '../workflows/protocol/limits.ts';
+import type { Result, TreeInput } from '../workflows/protocol/types.ts';
+import { parseTreeId } from '../workflows/protocol/verbs.ts';
+import { connect, type ConnectOptions } from './connect.ts';
+import { accepted, refusal } from './errors.ts';
+import { checkOptions } from './input.ts';
+import { Link } from './link.ts';
+import { listTrees, type TreeInfo } from './list.ts';
+import { runTree, startTree } from './start.ts';
+import { Tree } from './tree.ts';
+
+export interface CoppiceOptions {
+  client: Client;
+  /** Where new trees start. Default: `coppice`. */
+  taskQueue?: string;
+}
+
+export interface StartOptions extends TreeInput {
+  /** Default: a random one. */
+  id?: string;
+}
+
+export type RunOptions = Omit<StartOptions, 'agent' | 'prompt'>;
+
+/** All that `run` needs to know of an agent's type. */
+type Typed = { readonly name: string; readonly outputType?: unknown };
+type OutputOf<Agent> = Agent extends { readonly outputType?: infer Output } ? Output : unknown;
+
+const RUN_OPTIONS = ['id', 'budget', 'context', 'inboxCap', 'shutdownMs'];
+
+function checkTaskQueue(taskQueue: unknown): void {
+  if (taskQueue === undefined || (typeof taskQueue === 'string' && taskQueue)) return;
+  throw refusal({ error: 'taskQueue: expected the name of a task queue' });
+}
+
+/** Starts trees and finds them again. It talks to Temporal alone. */
+export class Coppice {
+  readonly client: Client;
+  readonly #link: Link;
+  #ownsConnection = false;
+
+  constructor(options: CoppiceOptions) {
+    checkOptions('Coppice', options, ['client', 'taskQueue']);
+    checkTaskQueue(options.taskQueue);
+    if (!options.client?.workflow) {
+      throw refusal({ error: 'Coppice: client: expected a Temporal Client; or use `await Coppice.connect()`' });
+    }
+    this.client = options.client;
+    this.#link = new Link(options.client, options.taskQueue ?? DEFAULTS.taskQueue);
+  }
+
+  /** Connects as Temporal's `TEMPORAL_*` variables and profiles say, or else to this folder's embedded server. */
+  static async connect(options: ConnectOptions = {}): Promise<Coppice> {
+    checkOptions('connect', options, ['taskQueue', 'address', 'namespace', 'connection', 'dataConverter']);
+    checkTaskQueue(options.taskQueue);
+    const coppice = new Coppice({ client: await connect(options), taskQueue: options.taskQueue });
+    coppice.#ownsConnection = true;
+    return coppice;
+  }
+
+  /**
+   * Runs one turn of an agent in a tree of its own, until it ends or is `pending`.
+   * Given the id of an earlier run, it gives that run's Result. `run<typeof agent>` types the output.
+   */
+  async run<Agent extends Typed = Typed>(
+    agent: string,
+    prompt: string,
+    options: RunOptions = {},
+  ): Promise<Result<OutputOf<Agent>>> {
+    checkOptions('run', options, RUN_OPTIONS);
+    const { id, ...input } = options;
+    return (await runTree(this.#link, id, { ...input, agent, prompt })) as Result<OutputOf<Agent>>;
+  }
+
+  /** Starts a tree, or attaches to the live one of that id. With `agent` and `prompt` it is `run` without the wait. */
+  async start(options: StartOptions = {}): Promise<Tree> {
+    checkOptions('start', options, [...RUN_OPTIONS, 'agent', 'prompt']);
+    const { id, ...input } = options;
+    return this.tree(await startTree(this.#link, id, input));
+  }
+
+  /** The tree of that id. Whether it exists shows when it is used. */
+  tree(id: string): Tree {
+    return new Tree(this.#link, accepted(parseTreeId(id)));
+  }
+
+  /** The namespace's trees, newest first. */
+  async list(options: { limit?: number } = {}): Promise<TreeInfo[]> {
+    checkOptions('list', options, ['limit']);
+    const { limit } = options;
+    if (limit === undefined || (Number.isSafeInteger(limit) && limit >= 1)) return listTrees(this.#link, limit);
+    throw refusal({ error: 'list: limit: expected a whole number from 1 up' });
+  }
+
+  /** Ends this client's waits and streams, and the connection if `connect` made it. The trees go on. */
+  async close(): Promise<void> {
+    this.#link.close();
+    if (this.#ownsConnection) await this.client.connection.close();
+  }
+}

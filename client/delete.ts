@@ -1,0 +1,88 @@
+// Erases a tree from the store and from Temporal, with the earlier trees of its id, which nothing else can reach.
+import type { WorkflowExecutionInfo } from '@temporalio/client';
+import { errandPrefixOf, HANDLE_ID, ROOT, WORKFLOW, workflowIdOf } from '../workflows/protocol/names.ts';
+import { backOff, mapBounded } from './async.ts';
+import { runErrand } from './errands.ts';
+import { ifNotFound, refusal } from './errors.ts';
+import { isOpen } from './history.ts';
+import { GRPC, grpcCodeOf } from './link.ts';
+import { listRuns } from './list.ts';
+import type { Place } from './place.ts';
+import { firstRunOf, walk } from './survey.ts';
+import { close } from './verbs.ts';
+
+const VISIBILITY_LAG_MS = 5_000;
+
+type Run = Pick<WorkflowExecutionInfo, 'workflowId' | 'runId' | 'type'>;
+
+function ifUnimplemented(error: unknown): null {
+  if (grpcCodeOf(error) === GRPC.unimplemented) return null;
+  throw error;
+}
+
+/** Other trees' ids can start with this one's, as `a/b` does with `a`. */
+function belongsTo(tree: string, { workflowId, type }: Run): boolean {
+  if (type === WORKFLOW.tree) return workflowId === tree;
+  if (type === WORKFLOW.errand) return workflowId.startsWith(errandPrefixOf(tree));
+  return (
+    type === WORKFLOW.handle && workflowId.startsWith(tree) && HANDLE_ID.test(ROOT + workflowId.slice(tree.length))
+  );
+}
+
+/** The tree's runs, once the listing has caught up with the workflow `newest`. */
+async function listedRuns({ link, tree }: Place, newest: string): Promise<Run[]> {
+  const quoted = tree.replace(/['\\]/g, '\\$&');
+  const query = `WorkflowId = '${quoted}' OR WorkflowId STARTS_WITH '${quoted}/'`;
+  const giveUpAt = Date.now() + VISIBILITY_LAG_MS;
+  for (const pause = backOff(20, 500); ; await link.race([pause])) {
+    const runs = await listRuns(link, query).catch(ifUnimplemented);
+    if (!runs) return [];
+    const caughtUp = runs.some(({ workflowId }) => workflowId === newest);
+    if (caughtUp || Date.now() > giveUpAt) return runs.filter((run) => belongsTo(tree, run));
+  }
+}
+
+export async function deleteTree(root: Place): Promise<void> {
+  const { link, tree } = root;
+  await close(root, {});
+  const surveys = await walk(root);
+  const walked = await mapBounded(surveys, ({ snapshot }) => link.describe(workflowIdOf(tree, snapshot.id)));
+  const requireClosed = async (): Promise<void> => {
+    const now = await link.describe(tree);
+    if (!isOpen(now) && now.runId === walked[0]?.runId) return;
+    throw refusal({ error: `delete: a new tree has taken the id "${tree}" meanwhile; delete again to erase both` });
+  };
+  const erased = new Set<string>();
+  const errands: Run[] = [];
+  const erase = async (run: string | undefined): Promise<void> => {
+    if (!run || erased.has(run)) return;
+    const { workflowId } = await runErrand({ ...root, run }, { kind: 'erase' });
+    erased.add(run);
+    errands.push(await link.describe(workflowId));
+  };
+
+  await requireClosed();
+  await erase(surveys[0]?.run);
+  const listed = await listedRuns(root, errands[0]?.workflowId ?? tree);
+  await requireClosed();
+  for (const { runId } of listed.filter(({ type }) => type === WORKFLOW.tree)) {
+    const earlier = await link.call(() => link.client.workflow.getHandle(tree, runId).describe()).catch(ifNotFound);
+    if (earlier) await erase(firstRunOf(earlier));
+  }
+
+  const remove = async ({ workflowId, runId }: Run): Promise<void> => {
+    const request = { namespace: link.namespace, workflowExecution: { workflowId, runId } };
+    await link
+      .call(() => link.client.workflowService.deleteWorkflowExecution(request))
+      .catch(ifNotFound)
+      .catch(ifUnimplemented);
+  };
+  // The root goes last, so a delete that fails half way can be repeated.
+  const runs = [...new Map([...listed, ...walked, ...errands].map((run) => [run.runId, run])).values()];
+  const isRoot = ({ runId }: Run): boolean => runId === walked[0]?.runId;
+  await mapBounded(
+    runs.filter((run) => !isRoot(run)),
+    remove,
+  );
+  await mapBounded(runs.filter(isRoot), remove);
+}

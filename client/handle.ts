@@ -1,0 +1,117 @@
+import type { ModelMessage } from 'ai';
+import type { Budget, Context, Reply, Request, Result, Snapshot } from '../workflows/protocol/types.ts';
+import { mapBounded } from './async.ts';
+import { readMessages, wholeRequest, wholeSnapshot } from './errands.ts';
+import { refusal } from './errors.ts';
+import { checkOptions } from './input.ts';
+import type { Place } from './place.ts';
+import { query } from './query.ts';
+import { stream, type StreamEvent, type StreamOptions } from './stream.ts';
+import { explained, inspect, survey, walk } from './survey.ts';
+import { close, send } from './verbs.ts';
+import { wait, type WaitOptions } from './wait.ts';
+
+export interface VerbOptions {
+  /** A repeat with the same key takes no effect and gets the first Reply. */
+  key?: string;
+}
+
+export interface SpawnOptions extends VerbOptions {
+  /** Merged over the agent's own budget. */
+  budget?: Budget;
+  context?: Context;
+}
+
+export interface PostOptions extends VerbOptions {
+  text: string;
+  /** Default: `external`. */
+  from?: string;
+  /** Default: `default`. Items on `timer` fold into one. */
+  channel?: string;
+}
+
+export interface CloseOptions extends VerbOptions {
+  /** Aborts running turns at once, rather than after `shutdownMs`. */
+  force?: boolean;
+}
+
+/** One agent in a tree. It is only an address, so any process can have one for the same agent. */
+export class Handle {
+  /** Such as `root/support.1`. */
+  readonly id: string;
+  readonly #place: Place;
+
+  /** @internal Handles come from `spawn` and `tree.handle`. */
+  constructor(place: Place) {
+    this.id = place.handle;
+    this.#place = place;
+  }
+
+  /** Starts an idle child. A refusal is thrown, with its `limit`. */
+  async spawn(agent: string, options: SpawnOptions = {}): Promise<Handle> {
+    checkOptions('spawn', options, ['budget', 'context', 'key']);
+    const reply = await send(this.#place, 'spawn', { ...options, agent });
+    if (!reply.ok) throw refusal(reply);
+    return new Handle({ ...this.#place, handle: reply.handle as string });
+  }
+
+  /** Adds to the inbox, and starts nothing. */
+  post(item: PostOptions): Promise<Reply> {
+    return send(this.#place, 'post', item);
+  }
+
+  /** Starts or queues a turn on the prompt and the inbox. The Reply has the turn's number. */
+  wake(prompt?: string, options: VerbOptions = {}): Promise<Reply> {
+    return send(this.#place, 'wake', { ...options, prompt });
+  }
+
+  /** A turn's Result. It adds no history, and outlasts restarts of workers and of the server. */
+  wait<Output = unknown>(options: WaitOptions = {}): Promise<Result<Output>> {
+    return wait(this.#place, options) as Promise<Result<Output>>;
+  }
+
+  /** A turn's events from its start, ending with the Result that `wait` would give. */
+  stream(options: StreamOptions = {}): AsyncGenerator<StreamEvent, void, undefined> {
+    return stream(this.#place, options);
+  }
+
+  /** Aborts the turn and leaves the handle idle. On the root it reaches the whole tree. */
+  interrupt(options: VerbOptions = {}): Promise<Reply> {
+    return send(this.#place, 'interrupt', options);
+  }
+
+  /** Closes the handle and all below it, and returns when they have closed. */
+  close(options: CloseOptions = {}): Promise<Reply> {
+    return close(this.#place, options);
+  }
+
+  async snapshot(): Promise<Snapshot> {
+    const { run, snapshot } = await explained(this.#place, survey(this.#place));
+    return wholeSnapshot({ ...this.#place, run }, snapshot);
+  }
+
+  /** The open requests at or below this handle. */
+  async requests(): Promise<Request[]> {
+    const place = this.#place;
+    const surveys = await explained(
+      place,
+      walk(place, ({ askFurther }) => askFurther),
+    );
+    const all = surveys.flatMap(({ run, requests }) => requests.map((request) => ({ run, request })));
+    const distinct = new Map(all.map((each) => [each.request.id, each]));
+    return mapBounded([...distinct.values()], ({ run, request }) => wholeRequest({ ...place, run }, request));
+  }
+
+  /** This handle's recent trace lines. */
+  async trace(): Promise<string[]> {
+    return (await explained(this.#place, survey(this.#place))).trace.map(({ line }) => line);
+  }
+
+  /** The conversation, as the AI SDK's messages. */
+  async transcript(): Promise<ModelMessage[]> {
+    const place = this.#place;
+    const position = inspect(place, (signal) => query(place, 'coppice.transcript', undefined, signal));
+    const { answer } = await explained(place, position);
+    return answer ? readMessages({ ...place, run: answer.run }, answer, null) : [];
+  }
+}

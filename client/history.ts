@@ -1,0 +1,72 @@
+// What a client learns from a workflow's history, which needs no worker and adds nothing to it.
+import { WorkflowClient, type WorkflowExecutionDescription } from '@temporalio/client';
+import { backOff } from './async.ts';
+import type { CallOptions, Link } from './link.ts';
+
+/** Such as `workflowExecutionSignaled`. */
+function kindOf(event: object): string {
+  return (
+    Object.keys(event)
+      .find((key) => key.endsWith('EventAttributes'))
+      ?.replace('EventAttributes', '') ?? ''
+  );
+}
+
+export function isOpen({ status }: WorkflowExecutionDescription): boolean {
+  return ['RUNNING', 'CONTINUED_AS_NEW', 'PAUSED'].includes(status.name);
+}
+
+/** The workflow was ended from outside, so its own state does not say that it has. */
+export function wasTerminated({ status }: WorkflowExecutionDescription): boolean {
+  return status.name === 'TERMINATED' || status.name === 'TIMED_OUT';
+}
+
+/** Shows `onEvent` every event of the current run and of the runs after it, some twice, until aborted. */
+export async function follow(
+  link: Link,
+  workflowId: string,
+  onEvent: (kind: string) => void,
+  signal: AbortSignal,
+): Promise<never> {
+  for (let pause = backOff(50, 5_000); ; await pause(signal)) {
+    try {
+      let nextPageToken: Uint8Array | undefined;
+      let runId: string | undefined;
+      do {
+        const request = {
+          namespace: link.namespace,
+          execution: { workflowId, runId },
+          waitNewEvent: true,
+          nextPageToken,
+        };
+        const page = await link.once(() => link.client.workflowService.getWorkflowExecutionHistory(request), signal);
+        const events = page.history?.events ?? [];
+        for (const event of events) onEvent(kindOf(event));
+        const nextRun = events.at(-1)?.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;
+        nextPageToken = nextRun ? undefined : page.nextPageToken;
+        runId = nextRun ?? runId;
+        if (nextPageToken?.length) pause = backOff(50, 5_000);
+      } while (!nextPageToken || nextPageToken.length > 0);
+    } catch {
+      // The follower only hurries its caller, whose own calls report what is wrong.
+    }
+  }
+}
+
+export type End = { value: unknown; failure?: undefined } | { value?: undefined; failure: Error };
+
+/** How the workflow ends, across continue-as-new. */
+export function endOf(link: Link, workflowId: string, runId: string | undefined, options: CallOptions): Promise<End> {
+  const read = async (): Promise<End> => {
+    try {
+      // The time-skipping client overrides `result` to let time run while it waits.
+      return {
+        value: (await WorkflowClient.prototype.result.call(link.client.workflow, workflowId, runId)) as unknown,
+      };
+    } catch (error) {
+      if ((error as Error).name !== 'WorkflowFailedError') throw error;
+      return { failure: ((error as Error).cause ?? error) as Error };
+    }
+  };
+  return link.call(read, options);
+}

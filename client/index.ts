@@ -1,0 +1,22 @@
+export type {
+  Answer,
+  Budget,
+  Context,
+  HandleState,
+  InboxItem,
+  Limit,
+  ModelUsage,
+  Refusal,
+  Reply,
+  Request,
+  Result,
+  Snapshot,
+} from '../workflows/protocol/types.ts';
+export type { ConnectOptions } from './connect.ts';
+export { Coppice, type CoppiceOptions, type RunOptions, type StartOptions } from './coppice.ts';
+export { CoppiceError, type ErrorCode } from './errors.ts';
+export { type CloseOptions, Handle, type PostOptions, type SpawnOptions, type VerbOptions } from './handle.ts';
+export type { TreeInfo } from './list.ts';
+export type { StreamEvent, StreamOptions } from './stream.ts';
+export { Tree } from './tree.ts';
+export type { WaitOptions } from './wait.ts';

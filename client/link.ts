@@ -1,0 +1,193 @@
+// Every call to Temporal goes through here, to be retried, and to fail with a cause rather than hang.
+import { setMaxListeners } from 'node:events';
+import { type Client, isGrpcServiceError, type WorkflowExecutionDescription } from '@temporalio/client';
+import { messageOf } from '../workflows/protocol/text.ts';
+import { after, backOff, race, sleep, type Task } from './async.ts';
+import { CoppiceError } from './errors.ts';
+
+const SLOW_MS = 1_500;
+const SERVER_GRACE_MS = 5_000;
+/** A worker that was started a moment ago has not polled yet. */
+const WORKER_GRACE_MS = 4_000;
+const WORKER_SEEN_FOR_MS = 10_000;
+const RETRY_FOR_MS = 60_000;
+/** A killed worker stays listed as a poller for minutes, so only a deadline finds it out. */
+export const DEADLINE_MS = 20_000;
+
+export const GRPC = {
+  cancelled: 1,
+  deadlineExceeded: 4,
+  notFound: 5,
+  resourceExhausted: 8,
+  failedPrecondition: 9,
+  aborted: 10,
+  unimplemented: 12,
+  unavailable: 14,
+} as const;
+const PASSING: unknown[] = [
+  GRPC.cancelled,
+  GRPC.deadlineExceeded,
+  GRPC.resourceExhausted,
+  GRPC.aborted,
+  GRPC.unavailable,
+];
+const PASSING_TEXT =
+  /workflow is closing|no poller seen|task in failed state|task is not scheduled|not ready|query.*(cleared|retry)|failed to connect/i;
+const WORKFLOW_TASK_QUEUE = 1;
+
+function causesOf(error: unknown): Error[] {
+  return error && typeof error === 'object' ? [error as Error, ...causesOf((error as Error).cause)] : [];
+}
+
+export function grpcCodeOf(error: unknown): number | undefined {
+  return causesOf(error).find(isGrpcServiceError)?.code;
+}
+
+/** By name, because the caller's client may come from another copy of the SDK. */
+export function causeNamed<T extends Error>(error: unknown, name: string): T | undefined {
+  return causesOf(error).find((cause) => cause.name === name) as T | undefined;
+}
+
+export function rootMessageOf(error: unknown): string {
+  return messageOf(causesOf(error).at(-1) ?? error);
+}
+
+function isPassing(error: unknown): boolean {
+  return PASSING.includes(grpcCodeOf(error)) || PASSING_TEXT.test(rootMessageOf(error));
+}
+
+export function noServer(address: string | undefined, cause?: unknown): CoppiceError {
+  const problem = `No Temporal server answers${address ? ` at ${address}` : ''}.`;
+  const fix = 'Start one with `coppice dev`, or set TEMPORAL_ADDRESS to the address of yours.';
+  return new CoppiceError('noServer', `${problem} ${fix}`, { cause });
+}
+
+export interface CallOptions {
+  signal?: AbortSignal;
+  /** The workflow whose worker has to answer. */
+  servedBy?: string;
+  /** For a call that may rightly take long: runs now and then in place of the deadline, and throws to end the call. */
+  check?: Task<unknown>;
+}
+
+export class Link {
+  readonly client: Client;
+  readonly taskQueue: string;
+  readonly #closed = new AbortController();
+  readonly #workerSeenAt = new Map<string, number>();
+
+  constructor(client: Client, taskQueue: string) {
+    this.client = client;
+    this.taskQueue = taskQueue;
+    setMaxListeners(0, this.#closed.signal);
+  }
+
+  get namespace(): string {
+    return this.client.options.namespace;
+  }
+
+  /** Ends the calls in flight and refuses new ones. */
+  close(): void {
+    this.#closed.abort(new CoppiceError('failed', 'This Coppice client has been closed. Its trees go on.'));
+  }
+
+  /** Like `race`, and ends when the link closes. */
+  race<T>(tasks: Task<T>[], signal?: AbortSignal): Promise<T> {
+    const whileOpen: Task<T> = (inner) => race([() => race(tasks, inner)], this.#closed.signal);
+    return race([whileOpen], signal);
+  }
+
+  /** `rpc` must be safe to repeat. */
+  call<T>(rpc: () => Promise<T>, options: CallOptions = {}): Promise<T> {
+    return this.race([(signal) => this.#retry(rpc, signal), (signal) => this.#watch(options, signal)], options.signal);
+  }
+
+  /** One try. The SDK never removes its abort listeners, so each try has a signal of its own. */
+  once<T>(rpc: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    return race([(own) => this.client.withAbortSignal(own, rpc)], signal);
+  }
+
+  describe(workflowId: string, signal?: AbortSignal): Promise<WorkflowExecutionDescription> {
+    return this.call(() => this.client.workflow.getHandle(workflowId).describe(), { signal });
+  }
+
+  /** Throws unless a worker polls the task queue, or the server will not say. */
+  async requireWorker(taskQueue: string, signal?: AbortSignal): Promise<void> {
+    if (Date.now() - (this.#workerSeenAt.get(taskQueue) ?? 0) < WORKER_SEEN_FOR_MS) return;
+    const request = { namespace: this.namespace, taskQueue: { name: taskQueue }, taskQueueType: WORKFLOW_TASK_QUEUE };
+    const isPolled = (): Promise<boolean> =>
+      this.call(() => this.client.workflowService.describeTaskQueue(request), { signal }).then(
+        ({ pollers }) => pollers.length > 0,
+        (error: unknown) => {
+          if (error instanceof CoppiceError && error.code === 'failed' && grpcCodeOf(error)) return true;
+          throw error;
+        },
+      );
+    const giveUpAt = Date.now() + WORKER_GRACE_MS;
+    for (let ms = 10; !(await isPolled()); ms = Math.min(ms * 2, 250)) {
+      if (Date.now() > giveUpAt) throw this.noWorker(taskQueue, 'polls');
+      await sleep(ms, signal);
+    }
+    this.#workerSeenAt.set(taskQueue, Date.now());
+  }
+
+  noWorker(taskQueue: string, fault: 'polls' | 'answers on'): CoppiceError {
+    const problem = `No worker ${fault} the task queue "${taskQueue}" in the namespace "${this.namespace}".`;
+    const fix = 'Start one with `coppice worker` or createWorker(), or name the task queue that yours uses.';
+    return new CoppiceError('noWorker', `${problem} ${fix}`);
+  }
+
+  async #retry<T>(rpc: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    const pause = backOff(10, 500);
+    for (let giveUpAt = Infinity; ; await pause(signal)) {
+      try {
+        return await this.once(rpc, signal);
+      } catch (error) {
+        giveUpAt = Math.min(giveUpAt, Date.now() + RETRY_FOR_MS);
+        if (!isPassing(error) || Date.now() > giveUpAt) throw this.#explain(error);
+      }
+    }
+  }
+
+  #explain(cause: unknown): CoppiceError {
+    if (cause instanceof CoppiceError) return cause;
+    if (causeNamed(cause, 'NamespaceNotFoundError') || /namespace .* not found/i.test(rootMessageOf(cause))) {
+      const message = `Temporal has no namespace "${this.namespace}". Create it, or set TEMPORAL_NAMESPACE to one that it has.`;
+      return new CoppiceError('failed', message, { cause });
+    }
+    const missing = causeNamed(cause, 'WorkflowNotFoundError') ?? grpcCodeOf(cause) === GRPC.notFound;
+    return new CoppiceError(missing ? 'notFound' : 'failed', `Temporal: ${rootMessageOf(cause)}`, { cause });
+  }
+
+  /** Looks for the reason that a call is slow, so a quick call costs nothing more. */
+  async #watch({ servedBy, check }: CallOptions, signal: AbortSignal): Promise<never> {
+    const deadline = Date.now() + DEADLINE_MS;
+    for (;;) {
+      await sleep(SLOW_MS, signal);
+      await this.#requireServer(signal);
+      const taskQueue = servedBy === undefined ? undefined : (await this.describe(servedBy, signal)).taskQueue;
+      if (taskQueue) await this.requireWorker(taskQueue, signal);
+      if (check) await check(signal);
+      else if (Date.now() > deadline) {
+        if (taskQueue) throw this.noWorker(taskQueue, 'answers on');
+        throw new CoppiceError('noServer', `Temporal is up, but did not answer in ${DEADLINE_MS / 1000} s.`);
+      }
+    }
+  }
+
+  async #requireServer(outer: AbortSignal): Promise<void> {
+    let lastError: unknown;
+    const answers: Task<boolean> = async (signal) => {
+      for (const pause = backOff(100, 500); ; await pause(signal)) {
+        try {
+          return await this.once(() => this.client.workflowService.getSystemInfo({}), signal).then(() => true);
+        } catch (error) {
+          if (!isPassing(error) || grpcCodeOf(error) === GRPC.resourceExhausted) return true;
+          lastError = error;
+        }
+      }
+    };
+    if (await race([answers, after(SERVER_GRACE_MS, () => false)], outer)) return;
+    throw noServer((this.client.connection as { options?: { address?: string } }).options?.address, lastError);
+  }
+}

@@ -1,0 +1,148 @@
+// Starting a tree, and seeing a one-shot tree through to its Result.
+import { randomUUID } from 'node:crypto';
+import type { ApplicationFailure, WorkflowExecutionDescription } from '@temporalio/client';
+import { FAILURE, ROOT, WORKFLOW } from '../workflows/protocol/names.ts';
+import type { WireResult } from '../workflows/protocol/queries.ts';
+import { preview } from '../workflows/protocol/text.ts';
+import type { Result, TreeInput } from '../workflows/protocol/types.ts';
+import { parseTreeId, parseTreeInput } from '../workflows/protocol/verbs.ts';
+import { backOff, sleep, type Task } from './async.ts';
+import { isWhole, wholeResult } from './errands.ts';
+import { accepted, hasCode, refusal } from './errors.ts';
+import { type End, endOf, isOpen } from './history.ts';
+import { parseAsJson } from './input.ts';
+import { causeNamed, DEADLINE_MS, type Link, rootMessageOf } from './link.ts';
+import type { Place } from './place.ts';
+import { query } from './query.ts';
+import { survey } from './survey.ts';
+import { failedResult, nextResult, patiently, type Watch } from './wait.ts';
+
+/** The start, and the first workflow task's being scheduled. */
+const EVENTS_BEFORE_A_WORKER = 2;
+const TAKEN_BY_NOW_MS = 1_000;
+/** Most signals to a one-shot root bring its agent's last report, and then the end comes sooner than a query would. */
+const REPORTS: Watch = { wakesOn: (kind) => kind === 'workflowExecutionSignaled', delayMs: 50 };
+
+const never = (): Promise<never> => new Promise(() => {});
+
+function prepare(link: Link, id: unknown, input: object): [Place, TreeInput] {
+  const tree = accepted(parseTreeId(id === undefined ? randomUUID() : id));
+  return [{ link, tree, handle: ROOT }, accepted(parseAsJson('tree', input, parseTreeInput))];
+}
+
+function summaryOf({ agent, prompt }: TreeInput): string {
+  // Temporal allows 200 bytes, and escaping can double the text.
+  return preview(agent === undefined ? 'agent tree' : `${agent}: ${prompt}`, 100).replace(/[!-/:-@[-`{-~]/g, '\\$&');
+}
+
+/** Returns the new run's id, or the workflow that has the tree's id already. */
+async function launch(
+  { link, tree }: Place,
+  input: TreeInput,
+  reuse: 'ALLOW_DUPLICATE' | 'REJECT_DUPLICATE',
+): Promise<string | WorkflowExecutionDescription> {
+  const start = (): Promise<{ firstExecutionRunId: string }> =>
+    link.client.workflow.start(WORKFLOW.tree, {
+      workflowId: tree,
+      taskQueue: link.taskQueue,
+      args: [input],
+      workflowIdReusePolicy: reuse,
+      staticSummary: summaryOf(input),
+    });
+  await link.requireWorker(link.taskQueue);
+  try {
+    return (await link.call(start)).firstExecutionRunId;
+  } catch (error) {
+    if (!causeNamed(error, 'WorkflowExecutionAlreadyStartedError')) throw error;
+  }
+  const holder = await link.describe(tree);
+  if (holder.type === WORKFLOW.tree) return holder;
+  throw refusal({ error: `tree id: "${tree}" is the id of a workflow of the type ${holder.type}; choose another` });
+}
+
+/** A tree that no worker takes is withdrawn, or it would start spending long after its caller was told of an error. */
+async function untilTaken({ link, tree }: Place, runId: string, signal: AbortSignal): Promise<void> {
+  const giveUpAt = Date.now() + DEADLINE_MS;
+  const workflow = link.client.workflow.getHandle(tree, runId);
+  for (const pause = backOff(4, 500); ; await pause(signal)) {
+    const { historyLength } = await link.call(() => workflow.describe(), { signal });
+    if (historyLength > EVENTS_BEFORE_A_WORKER) return;
+    if (Date.now() > giveUpAt) break;
+  }
+  const error = link.noWorker(link.taskQueue, 'answers on');
+  const request = { namespace: link.namespace, workflowExecution: { workflowId: tree, runId } };
+  // Deleting a running workflow terminates it too, but only after a while.
+  await link.call(() => workflow.terminate(error.message));
+  await link.call(() => link.client.workflowService.deleteWorkflowExecution(request)).catch(() => null);
+  throw error;
+}
+
+export async function startTree(link: Link, id: unknown, given: object): Promise<string> {
+  const [root, input] = prepare(link, id, given);
+  const launched = await launch(root, input, 'ALLOW_DUPLICATE');
+  if (typeof launched === 'string') await link.race([(signal) => untilTaken(root, launched, signal)]);
+  return root.tree;
+}
+
+function resultIn({ value, failure }: End): WireResult | null {
+  const { type, details } = (failure ?? {}) as Partial<ApplicationFailure>;
+  const result = (type === FAILURE.turnFailed ? details?.[0] : value) as WireResult | null | undefined;
+  return result?.status && result.turn > 0 ? result : null;
+}
+
+function readEnd({ link, tree }: Place, runId: string, signal?: AbortSignal): Promise<End> {
+  return endOf(link, tree, runId, { signal, check: () => Promise.resolve() });
+}
+
+async function complete(root: Place, result: WireResult): Promise<Result> {
+  return isWhole(result) ? result : wholeResult({ ...root, run: (await survey(root)).run }, result);
+}
+
+async function outcomeOf(root: Place, runId: string, isNew: boolean): Promise<WireResult> {
+  const ended: Task<WireResult> = async (signal) => {
+    const end = await patiently(() => readEnd(root, runId, signal), signal);
+    const failure = end.failure as ApplicationFailure | undefined;
+    if (failure?.type === FAILURE.refused) {
+      throw refusal({ error: failure.message, limit: (failure.details?.[0] as { limit?: string } | undefined)?.limit });
+    }
+    // The withdrawal of a tree that no worker took ends it too, and has the better error.
+    if (failure?.message.startsWith('No worker') && isNew) return never();
+    const fate = failure?.name === 'TerminatedFailure' ? 'was terminated in Temporal' : 'ended without a result';
+    const error = `the tree ${fate}${failure ? `: ${rootMessageOf(failure)}` : ''}`;
+    return resultIn(end) ?? failedResult(root, 1, 'error', error);
+  };
+  const suspended: Task<WireResult> = async (signal) => {
+    const found = await nextResult(root, { turn: 1 }, signal, REPORTS);
+    return found.result.status === 'pending' ? found.result : never();
+  };
+  const abandoned: Task<never> = async (signal) => {
+    await sleep(TAKEN_BY_NOW_MS, signal);
+    await untilTaken(root, runId, signal).catch((error: unknown) => {
+      if (!hasCode(error, 'noServer')) throw error;
+    });
+    return never();
+  };
+  return root.link.race([ended, suspended, ...(isNew ? [abandoned] : [])]);
+}
+
+async function attach(root: Place, runId: string): Promise<WireResult> {
+  const { span, result } = await query(root, 'coppice.feed', { turn: 1 });
+  if (result?.status === 'pending') return result;
+  if (span) return outcomeOf(root, runId, false);
+  throw refusal({
+    error: `run: the tree "${root.tree}" is live and was made by start; close it, or choose another id`,
+  });
+}
+
+export async function runTree(link: Link, id: unknown, given: object): Promise<Result> {
+  const [root, input] = prepare(link, id, given);
+  if (input.agent === undefined) throw refusal({ error: 'run: give the name of an agent and a prompt' });
+  let launched = await launch(root, input, 'REJECT_DUPLICATE');
+  if (typeof launched !== 'string' && !isOpen(launched)) {
+    const earlier = resultIn(await readEnd(root, launched.runId));
+    if (earlier) return complete(root, earlier);
+    launched = await launch(root, input, 'ALLOW_DUPLICATE');
+  }
+  const outcome = typeof launched === 'string' ? outcomeOf(root, launched, true) : attach(root, launched.runId);
+  return complete(root, await outcome);
+}

@@ -1,0 +1,137 @@
+// Live events, put together from three things that cost no history: the feed query, the transcript's new messages,
+// and the text in the heartbeats of the model call in flight.
+import type { WorkflowExecutionDescription } from '@temporalio/client';
+import type { ModelMessage, ToolResultPart } from 'ai';
+import { activityNameOf, type LiveText } from '../workflows/protocol/jobs.ts';
+import type { Feed } from '../workflows/protocol/queries.ts';
+import type { Request, Result } from '../workflows/protocol/types.ts';
+import { sleep } from './async.ts';
+import { readMessages, type Source, wholeRequest, wholeResult } from './errands.ts';
+import { checkOptions, checkTurn } from './input.ts';
+import type { Place } from './place.ts';
+import { query } from './query.ts';
+import { explained, inspect } from './survey.ts';
+import { patiently, settle } from './wait.ts';
+
+export interface StreamOptions {
+  /** Default: the turn under way, else the last, else the first. */
+  turn?: number;
+  /** Ends the stream by throwing the signal's reason. The turn goes on. */
+  signal?: AbortSignal;
+}
+
+export type StreamEvent =
+  | { type: 'text-delta'; text: string }
+  /** The model call starts again: drop the text that came since the last `tool-call` or `tool-result`. */
+  | { type: 'reset' }
+  | { type: 'tool-call'; id: string; name: string; input: unknown }
+  | { type: 'tool-result'; id: string; name: string; output: unknown; isError: boolean }
+  | { type: 'request'; request: Request }
+  | { type: 'result'; result: Result };
+
+const POLL_MS = { busy: 100, quiet: 1_000 };
+
+function resultEvent({ toolCallId: id, toolName: name, output }: ToolResultPart): StreamEvent {
+  const isError = output.type.startsWith('error') || output.type === 'execution-denied';
+  return { type: 'tool-result', id, name, output: 'value' in output ? output.value : output.reason, isError };
+}
+
+/** What the reader has been told, so that nothing is told twice. */
+class Teller {
+  /** The text of earlier replies since the last tool event, which a `reset` drops too. */
+  #settledText = '';
+  #liveText = '';
+  #attempt = '';
+  readonly #openCalls = new Set<string>();
+
+  *#restart(): Generator<StreamEvent> {
+    if (!this.#liveText) return;
+    this.#liveText = '';
+    yield { type: 'reset' };
+    if (this.#settledText) yield { type: 'text-delta', text: this.#settledText };
+  }
+
+  *#text(text: string): Generator<StreamEvent> {
+    if (!text.startsWith(this.#liveText)) yield* this.#restart();
+    const delta = text.slice(this.#liveText.length);
+    this.#liveText = text;
+    if (delta) yield { type: 'text-delta', text: delta };
+  }
+
+  *live({ entry, attempt }: NonNullable<Feed['live']>, beats: LiveText[]): Generator<StreamEvent> {
+    if (this.#attempt !== `${entry} ${attempt}`) yield* this.#restart();
+    this.#attempt = `${entry} ${attempt}`;
+    const beat = beats.find((each) => each.entry === entry && each.attempt === attempt);
+    if (beat && !this.#liveText.startsWith(beat.text)) yield* this.#text(beat.text);
+  }
+
+  *message({ role, content }: ModelMessage): Generator<StreamEvent> {
+    const parts = typeof content === 'string' ? [{ type: 'text' as const, text: content }] : content;
+    if (role === 'assistant') {
+      yield* this.#text(parts.map((part) => (part.type === 'text' ? part.text : '')).join(''));
+      this.#settledText += this.#liveText;
+      this.#liveText = '';
+    }
+    for (const part of parts) {
+      if (part.type === 'tool-call') {
+        this.#openCalls.add(part.toolCallId);
+        this.#settledText = '';
+        yield { type: 'tool-call', id: part.toolCallId, name: part.toolName, input: part.input };
+      }
+      if (part.type === 'tool-result' && this.#openCalls.delete(part.toolCallId)) yield resultEvent(part);
+    }
+  }
+}
+
+async function heartbeatsOf({ link }: Place, { raw }: WorkflowExecutionDescription): Promise<LiveText[]> {
+  const { payloadCodecs, payloadConverter } = link.client.options.loadedDataConverter;
+  let payloads = (raw.pendingActivities ?? [])
+    .filter(({ activityType }) => activityType?.name === activityNameOf('model'))
+    .flatMap(({ heartbeatDetails }) => heartbeatDetails?.payloads ?? []);
+  for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
+  return payloads.flatMap((payload) => payloadConverter.fromPayload<LiveText | null | undefined>(payload) ?? []);
+}
+
+export async function* stream(place: Place, options: StreamOptions): AsyncGenerator<StreamEvent, void, undefined> {
+  checkOptions('stream', options, ['turn', 'signal']);
+  checkTurn('stream', options.turn);
+  const teller = new Teller();
+  const toldRequests = new Set<string>();
+  let { turn } = options;
+  let begun = false;
+  let read: { head: string | null; span: string } | undefined;
+
+  /** Once it has begun, a stream outlasts restarts as a wait does. */
+  const get = <T>(task: (signal: AbortSignal) => Promise<T>): Promise<T> =>
+    place.link.race([(signal) => (begun ? patiently(() => task(signal), signal) : task(signal))], options.signal);
+
+  for (let pauseMs = POLL_MS.busy; ; await get((signal) => sleep(pauseMs, signal))) {
+    const seen = await get((signal) =>
+      explained(
+        place,
+        inspect(place, (inner) => query(place, 'coppice.feed', { turn }, inner), signal),
+      ),
+    );
+    const { run, result, turn: pinned } = settle(place, turn, seen);
+    const { span, live, requests = [] } = seen.answer ?? {};
+    const source = (signal: AbortSignal): Source => ({ ...place, run, signal });
+    turn = pinned;
+    begun = true;
+    pauseMs = live ? POLL_MS.busy : Math.min(pauseMs * 1.2, POLL_MS.quiet);
+
+    if (span && JSON.stringify(span) !== read?.span) {
+      const after = read ? read.head : span.after;
+      for (const message of await get((signal) => readMessages(source(signal), span, after))) {
+        yield* teller.message(message);
+      }
+      read = { head: span.head, span: JSON.stringify(span) };
+      pauseMs = POLL_MS.busy;
+    }
+    if (live) yield* teller.live(live, await heartbeatsOf(place, seen.description));
+    for (const request of requests.filter(({ id }) => !toldRequests.has(id))) {
+      toldRequests.add(request.id);
+      yield { type: 'request', request: await get((signal) => wholeRequest(source(signal), request)) };
+    }
+    if (result) return yield { type: 'result', result: await get((signal) => wholeResult(source(signal), result)) };
+  }
+}

@@ -1,0 +1,145 @@
+// Finding handles: one, with an error that says what exists instead, or all that are below one.
+import type { WorkflowExecutionDescription } from '@temporalio/client';
+import { parentIdOf, pathOf, ROOT, WORKFLOW } from '../workflows/protocol/names.ts';
+import type { Survey } from '../workflows/protocol/queries.ts';
+import { preview } from '../workflows/protocol/text.ts';
+import { mapBounded } from './async.ts';
+import { CoppiceError, hasCode, ifNotFound } from './errors.ts';
+import { isOpen, wasTerminated } from './history.ts';
+import { listTrees } from './list.ts';
+import { type Place, rootOf, workflowOf } from './place.ts';
+import { query } from './query.ts';
+
+const NAMES_SHOWN = 10;
+
+export interface Located {
+  description: WorkflowExecutionDescription;
+  /** The root's first run id, if the server tells it. */
+  run: string | undefined;
+}
+
+export function firstRunOf(description: WorkflowExecutionDescription): string | undefined {
+  return description.raw.workflowExecutionInfo?.firstRunId || undefined;
+}
+
+function absent(place: Place): CoppiceError {
+  return new CoppiceError('notFound', `The tree "${place.tree}" has no handle ${place.handle}.`);
+}
+
+/** Asks the server alone. Throws `notFound` if the workflow of that id is not one of Coppice's. */
+export async function locate(place: Place, signal?: AbortSignal): Promise<Located> {
+  const { link, tree, handle } = place;
+  const [description, root] = await Promise.all([
+    link.describe(workflowOf(place), signal),
+    handle === ROOT ? null : link.describe(tree, signal).catch(ifNotFound),
+  ]);
+  if (description.type !== (handle === ROOT ? WORKFLOW.tree : WORKFLOW.handle)) throw absent(place);
+  return { description, run: handle === ROOT ? firstRunOf(description) : root ? firstRunOf(root) : undefined };
+}
+
+/** A query's answer with the workflow's description. The answer is null if the workflow ended before it had a state. */
+export async function inspect<T extends { run: string }>(
+  place: Place,
+  ask: (signal: AbortSignal) => Promise<T>,
+  outer?: AbortSignal,
+): Promise<Located & { answer: T | null }> {
+  const both = async (signal: AbortSignal): Promise<Located & { answer: T | null }> => {
+    const asked = Promise.allSettled([ask(signal)]);
+    const located = await locate(place, signal);
+    const [outcome] = await asked;
+    if (outcome.status === 'rejected') {
+      if (isOpen(located.description) || !hasCode(outcome.reason, 'failed')) throw outcome.reason;
+      if (located.description.status.name === 'COMPLETED') throw outcome.reason;
+      return { ...located, answer: null };
+    }
+    // An earlier tree of this id has left a handle of this name.
+    if (place.handle !== ROOT && located.run && located.run !== outcome.value.run) throw absent(place);
+    return { ...located, answer: outcome.value };
+  };
+  return place.link.race([both], outer);
+}
+
+function blankSurvey({ handle }: Place, run: string): Survey {
+  const snapshot: Survey['snapshot'] = {
+    id: handle,
+    state: 'closed',
+    def: /([^/]+)\.\d+$/.exec(handle)?.[1] ?? null,
+    parent: parentIdOf(handle),
+    depth: pathOf(handle).length,
+    inbox: [],
+    poolTokens: null,
+    usageTotal: 0,
+    usageByModel: {},
+    turnsTotal: 0,
+    toolCallsTotal: 0,
+    children: [],
+    pendingReq: null,
+    lastResult: null,
+    refusals: [],
+  };
+  return { run, snapshot, trace: [], requests: [], askFurther: [] };
+}
+
+export async function survey(place: Place): Promise<Survey> {
+  const { answer, description, run } = await inspect(place, (signal) =>
+    query(place, 'coppice.survey', undefined, signal),
+  );
+  if (!answer) return blankSurvey(place, run ?? description.runId);
+  if (!wasTerminated(description)) return answer;
+  const { snapshot } = answer;
+  const lastResult = snapshot.lastResult?.status === 'pending' ? null : snapshot.lastResult;
+  return {
+    ...answer,
+    snapshot: { ...snapshot, state: 'closed', pendingReq: null, lastResult },
+    requests: [],
+    askFurther: [],
+  };
+}
+
+/** The handle and those below it that `next` leads to, depth first. Children that are past retention are left out. */
+export async function walk(
+  place: Place,
+  next = ({ snapshot }: Survey): string[] => snapshot.children.map(({ id }) => id),
+): Promise<Survey[]> {
+  const top = await survey(place);
+  const found = new Map<string, Survey>();
+  for (let level = [top]; level.length > 0;) {
+    const below = await mapBounded(level.flatMap(next), (handle) => survey({ ...place, handle }).catch(ifNotFound));
+    level = below.filter((each) => each !== null);
+    for (const each of level) found.set(each.snapshot.id, each);
+  }
+  const from = (each?: Survey): Survey[] => (each ? [each, ...next(each).flatMap((id) => from(found.get(id)))] : []);
+  return from(top);
+}
+
+function some(names: string[]): string {
+  return names.slice(0, NAMES_SHOWN).join(', ') + (names.length > NAMES_SHOWN ? ' and more' : '');
+}
+
+async function explainAbsence(place: Place): Promise<string> {
+  const { link, tree, handle } = place;
+  if (!(await locate(rootOf(place)).catch(ifNotFound))) {
+    const trees = await listTrees(link, NAMES_SHOWN + 2).catch(() => null);
+    const others = trees?.filter(({ id }) => id !== tree).map(({ id }) => preview(id));
+    const hint = !others ? '' : others.length ? ` Its newest trees are ${some(others)}.` : ' It has no trees.';
+    return `There is no tree "${tree}" in the namespace "${link.namespace}".${hint}`;
+  }
+  for (let above = parentIdOf(handle); above; above = parentIdOf(above)) {
+    const found = await survey({ ...place, handle: above }).catch(() => null);
+    const children = found?.snapshot.children.map(({ id }) => id);
+    if (children?.includes(handle))
+      return `${handle} of the tree "${tree}" has closed, and Temporal no longer keeps it.`;
+    if (children) return `${absent(place).message} ${above} has ${children.length ? some(children) : 'no children'}.`;
+  }
+  return absent(place).message;
+}
+
+/** Gives a `notFound` of `work` a message that says what there is instead. */
+export async function explained<T>(place: Place, work: Promise<T>): Promise<T> {
+  try {
+    return await work;
+  } catch (error) {
+    if (!hasCode(error, 'notFound')) throw error;
+    throw new CoppiceError('notFound', await explainAbsence(place), { cause: error });
+  }
+}

@@ -1,0 +1,86 @@
+import { LIMITS } from '../workflows/protocol/limits.ts';
+import { HANDLE_ID, ROOT, workflowIdOf } from '../workflows/protocol/names.ts';
+import { preview, utf8Bytes } from '../workflows/protocol/text.ts';
+import type { Answer, Reply, Request, Result, Snapshot } from '../workflows/protocol/types.ts';
+import { mapBounded } from './async.ts';
+import { deleteTree } from './delete.ts';
+import { wholeSnapshot } from './errands.ts';
+import { refusal } from './errors.ts';
+import { type CloseOptions, Handle, type SpawnOptions, type VerbOptions } from './handle.ts';
+import type { Link } from './link.ts';
+import type { Place } from './place.ts';
+import { resume } from './resume.ts';
+import { explained, walk } from './survey.ts';
+import { send } from './verbs.ts';
+import type { WaitOptions } from './wait.ts';
+
+/** A tree of agents. It is only an address, so any process can have one for the same tree. */
+export class Tree {
+  readonly id: string;
+  /** The handle at the top, which calls no model. */
+  readonly root: Handle;
+  readonly #root: Place;
+
+  /** @internal Trees come from `coppice.start` and `coppice.tree`. */
+  constructor(link: Link, id: string) {
+    this.id = id;
+    this.#root = { link, tree: id, handle: ROOT };
+    this.root = new Handle(this.#root);
+  }
+
+  /** The handle of an id such as `root/support.1`. Whether it exists shows when it is used. */
+  handle(id: string): Handle {
+    if (
+      typeof id === 'string' &&
+      HANDLE_ID.test(id) &&
+      utf8Bytes(workflowIdOf(this.id, id)) <= LIMITS.workflowIdBytes
+    ) {
+      return new Handle({ ...this.#root, handle: id });
+    }
+    throw refusal({ error: `"${preview(String(id))}" is not a handle id; those look like root or root/support.1` });
+  }
+
+  spawn(agent: string, options?: SpawnOptions): Promise<Handle> {
+    return this.root.spawn(agent, options);
+  }
+
+  /** The next Result of a tree that `run` started. */
+  wait<Output = unknown>(options?: Omit<WaitOptions, 'turn'>): Promise<Result<Output>> {
+    return this.root.wait(options);
+  }
+
+  /** Every handle's snapshot, depth first from the root. */
+  async list(): Promise<Snapshot[]> {
+    const surveys = await explained(this.#root, walk(this.#root));
+    return mapBounded(surveys, ({ run, snapshot }) => wholeSnapshot({ ...this.#root, run }, snapshot));
+  }
+
+  requests(): Promise<Request[]> {
+    return this.root.requests();
+  }
+
+  /** Every handle's recent trace lines, in order of time. */
+  async trace(): Promise<string[]> {
+    const lines = (await explained(this.#root, walk(this.#root))).flatMap(({ trace }) => trace);
+    return lines.sort((a, b) => a.at - b.at).map(({ line }) => line);
+  }
+
+  /** Returns once the request is no longer open anywhere. */
+  answer(answer: Answer & VerbOptions): Promise<Reply> {
+    return send(this.#root, 'answer', answer);
+  }
+
+  /** Answers, then gives the next Result of the asker's top-level ancestor. A refusal is thrown. */
+  resume<Output = unknown>(answer: Answer & VerbOptions): Promise<Result<Output>> {
+    return resume(this.#root, answer) as Promise<Result<Output>>;
+  }
+
+  close(options?: CloseOptions): Promise<Reply> {
+    return this.root.close(options);
+  }
+
+  /** Closes the tree, then erases it, and earlier trees of its id, from the store and from Temporal. */
+  delete(): Promise<void> {
+    return deleteTree(this.#root);
+  }
+}

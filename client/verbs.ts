@@ -1,0 +1,68 @@
+// Verbs travel as Updates. The key makes a repeat harmless, so whatever is lost on the way is sent again.
+import { randomUUID } from 'node:crypto';
+import type { Reply } from '../workflows/protocol/types.ts';
+import { parseVerb, type Verb } from '../workflows/protocol/verbs.ts';
+import { backOff } from './async.ts';
+import { runErrand } from './errands.ts';
+import { CoppiceError, hasCode } from './errors.ts';
+import { endOf, isOpen, wasTerminated } from './history.ts';
+import { parseAsJson } from './input.ts';
+import { causeNamed, DEADLINE_MS } from './link.ts';
+import { type Place, workflowOf } from './place.ts';
+import { query, stillServed } from './query.ts';
+import { explained, locate, survey } from './survey.ts';
+
+type UpdateVerb = Exclude<Verb, 'wait'>;
+
+async function replyOfClosed(place: Place, verb: UpdateVerb, key: string): Promise<Reply> {
+  await survey(place);
+  if (verb === 'close') return { ok: true };
+  const known = await query(place, 'coppice.reply', { verb, key }).catch((error: unknown) => {
+    if (hasCode(error, 'failed')) return null;
+    throw error;
+  });
+  return known ?? { ok: false, error: `${place.handle} is closed` };
+}
+
+async function deliver(place: Place, verb: UpdateVerb, input: { key: string }): Promise<Reply> {
+  const { link } = place;
+  const workflowId = workflowOf(place);
+  const update = (): Promise<Reply> =>
+    link.client.workflow.getHandle(workflowId).executeUpdate(verb, { args: [input] });
+  // An Update of that name could mean anything to a workflow that is not ours.
+  if (!isOpen((await locate(place)).description)) return replyOfClosed(place, verb, input.key);
+  let giveUpAt = Infinity;
+  for (const pause = backOff(10, 500); ; await link.race([pause])) {
+    try {
+      return await link.call(update, { servedBy: workflowId, check: stillServed(link, workflowId) });
+    } catch (error) {
+      if (hasCode(error, 'noWorker', 'noServer')) {
+        const caution = `The ${verb} may still take effect; to repeat it safely, pass the key ${JSON.stringify(input.key)}.`;
+        throw new CoppiceError(error.code, `${error.message} ${caution}`, { cause: error });
+      }
+      if (!isOpen((await locate(place)).description)) return replyOfClosed(place, verb, input.key);
+      // The run that had the Update continued as new.
+      const lost = hasCode(error, 'notFound') || causeNamed(error, 'WorkflowUpdateFailedError');
+      giveUpAt = Math.min(giveUpAt, Date.now() + DEADLINE_MS);
+      if (!lost || Date.now() > giveUpAt) throw error;
+    }
+  }
+}
+
+export async function send(place: Place, verb: UpdateVerb, input: unknown): Promise<Reply> {
+  const parsed = parseAsJson(verb, input, (json) => parseVerb(verb, json));
+  return parsed.ok ? explained(place, deliver(place, verb, { key: randomUUID(), ...parsed.value })) : parsed;
+}
+
+/** Returns once the handle and all below it have closed. */
+export async function close(place: Place, options: unknown): Promise<Reply> {
+  const { link, handle } = place;
+  const workflowId = workflowOf(place);
+  const reply = await send(place, 'close', options);
+  if (!reply.ok) return reply;
+  const { failure } = await endOf(link, workflowId, undefined, { check: stillServed(link, workflowId) });
+  if (failure && wasTerminated(await link.describe(workflowId))) {
+    await runErrand({ ...place, run: (await survey(place)).run }, { kind: 'salvage', handle });
+  }
+  return reply;
+}

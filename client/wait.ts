@@ -1,0 +1,122 @@
+// Waiting is a query, repeated whenever the handle's history shows that its answer may have changed.
+import type { Progress, WireResult } from '../workflows/protocol/queries.ts';
+import type { Result } from '../workflows/protocol/types.ts';
+import { after, backOff, Bell, race, sleep, type Task } from './async.ts';
+import { wholeResult } from './errands.ts';
+import { hasCode, refusal } from './errors.ts';
+import { follow, wasTerminated } from './history.ts';
+import { checkOptions, checkTurn } from './input.ts';
+import { type Place, workflowOf } from './place.ts';
+import { query } from './query.ts';
+import { explained, inspect, type Located } from './survey.ts';
+
+export interface WaitOptions {
+  /** Default: the turn under way, else the last, else the first. */
+  turn?: number;
+  /** Gives the status `timeout` after this long, and stops nothing. */
+  timeoutMs?: number;
+}
+
+/** However short the timeout, a result that is already there gets this long to arrive. */
+const FIRST_ANSWER_MS = 2_000;
+/** A result is always followed by a message to the parent or by the workflow's end, so these can be passed over. */
+const QUIET_EVENT = /^(activityTask|workflowTask|marker|upsert|workflowProperties|workflowExecutionStarted)/;
+
+export function failedResult(place: Place, turn: number, status: 'error' | 'timeout', error: string): Result {
+  const { tree, handle } = place;
+  return { tree, handle, turn, status, isError: true, error, text: '', turns: 0, totalTokens: 0 };
+}
+
+/** What the handle said, corrected by what only the server knows: that it was terminated. */
+export function settle(
+  place: Place,
+  turn: number | undefined,
+  { answer, description, run }: Located & { answer: Progress | null },
+): Progress {
+  const final = answer?.result && answer.result.status !== 'pending';
+  if (answer && (final || !wasTerminated(description))) return answer;
+  const fate = wasTerminated(description) ? 'was terminated' : 'failed';
+  const number = answer?.turn ?? turn ?? 1;
+  const result = failedResult(place, number, 'error', `${place.handle} ${fate} in Temporal before the turn ended`);
+  return { run: answer?.run ?? run ?? description.runId, turn: number, result };
+}
+
+export async function progressOf(place: Place, turn: number | undefined, signal?: AbortSignal): Promise<Progress> {
+  const ask: Task<Progress> = (inner) => query(place, 'coppice.progress', { turn }, inner);
+  return settle(place, turn, await inspect(place, ask, signal));
+}
+
+/** Repeats `task` for as long as the server or the workers are away. */
+export async function patiently<T>(task: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  for (const pause = backOff(100, 1_000); ; await pause(signal)) {
+    try {
+      return await task();
+    } catch (error) {
+      if (!hasCode(error, 'noServer', 'noWorker')) throw error;
+    }
+  }
+}
+
+export interface Watch {
+  /** Whether an event of this kind is worth a query. */
+  wakesOn: (kind: string) => boolean;
+  /** How long to let things settle before that query. */
+  delayMs: number;
+}
+
+const ANY_NEWS: Watch = { wakesOn: (kind) => !QUIET_EVENT.test(kind), delayMs: 0 };
+
+/** The turn's result, which is not there yet. `run`, if known, keeps a later tree of the same id out of it. */
+export function nextResult(
+  place: Place,
+  { turn, run }: { turn: number; run?: string },
+  outer: AbortSignal,
+  { wakesOn, delayMs }: Watch = ANY_NEWS,
+): Promise<{ run: string; result: WireResult }> {
+  const bell = new Bell();
+  const listen: Task<never> = (signal) =>
+    follow(place.link, workflowOf(place), (kind) => wakesOn(kind) && bell.ring(), signal);
+  const ask: Task<{ run: string; result: WireResult }> = async (signal) => {
+    // The timer is for servers that drop events from a long poll.
+    for (const pause = backOff(250, 10_000); ;) {
+      await race([() => bell.heard(), pause], signal);
+      await sleep(delayMs, signal);
+      bell.reset();
+      const progress = await patiently(() => progressOf(place, turn, signal), signal);
+      if (run && progress.run !== run) {
+        return { run, result: failedResult(place, turn, 'error', 'the tree ended, and a new one has taken its id') };
+      }
+      if (progress.result) return { run: progress.run, result: progress.result };
+    }
+  };
+  return race([ask, listen], outer);
+}
+
+/** With `begun`, not even the first query fails for want of a server or a worker. */
+export async function wait(place: Place, options: WaitOptions, begun = false): Promise<Result> {
+  checkOptions('wait', options, ['turn', 'timeoutMs']);
+  checkTurn('wait', options.turn);
+  const { timeoutMs = Infinity } = options;
+  if (typeof timeoutMs !== 'number' || !(timeoutMs >= 0)) {
+    throw refusal({ error: 'wait: timeoutMs: expected a number from 0 up' });
+  }
+  const { link } = place;
+  const deadline = Date.now() + timeoutMs;
+  const timedOut = (turn: number): Result =>
+    failedResult(place, turn, 'timeout', `no result after ${timeoutMs} ms; the handle goes on`);
+
+  const begin: Task<Progress | null> = (signal) => {
+    const ask = (): Promise<Progress> => explained(place, progressOf(place, options.turn, signal));
+    return begun ? patiently(ask, signal) : ask();
+  };
+  const first = await link.race([begin, after(Math.max(timeoutMs, FIRST_ANSWER_MS), () => null)]);
+  if (!first) return timedOut(options.turn ?? 0);
+  const result =
+    first.result ??
+    (await link.race([
+      async (signal) => (await nextResult(place, first, signal)).result,
+      after(deadline - Date.now(), () => null),
+    ]));
+  if (!result) return timedOut(first.turn);
+  return link.race([(signal) => patiently(() => wholeResult({ ...place, run: first.run, signal }, result), signal)]);
+}
