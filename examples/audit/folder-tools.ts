@@ -25,13 +25,14 @@ interface Entry {
 }
 
 const pathSchema = z.string().describe('A path relative to the audited folder');
+const shallowSchema = z.boolean().optional().describe('Stay out of subfolders');
 
 export const folderTools = {
   list: tool({
     description: 'List the files in a folder and its subfolders, one a line, with their sizes',
-    inputSchema: z.object({ path: pathSchema.optional() }),
-    execute: async ({ path = '.' }, ctx) => {
-      const lines = listing(await locate(ctx, path), ctx.abortSignal);
+    inputSchema: z.object({ path: pathSchema.optional(), shallow: shallowSchema }),
+    execute: async ({ path = '.', shallow }, ctx) => {
+      const lines = listing(entriesOf(await locate(ctx, path), shallow, ctx.abortSignal));
       return (await bounded(lines, () => 'list a subfolder to see more')) || 'No files.';
     },
   }),
@@ -51,22 +52,25 @@ export const folderTools = {
 
   search: tool({
     description: 'Find the lines that contain a text, in any case. The text is literal, not a pattern',
-    inputSchema: z.object({ text: z.string().min(1), path: pathSchema.optional() }),
-    execute: async ({ text, path = '.' }, ctx) => {
-      const lines = matches(await locate(ctx, path), text.toLowerCase(), ctx.abortSignal);
+    inputSchema: z.object({ text: z.string().min(1), path: pathSchema.optional(), shallow: shallowSchema }),
+    execute: async ({ text, path = '.', shallow }, ctx) => {
+      const lines = matches(entriesOf(await locate(ctx, path), shallow, ctx.abortSignal), text.toLowerCase());
       return bounded(lines, () => 'search a subfolder or a longer text to see more');
     },
   }),
 };
 
-async function* listing(start: Entry, signal?: AbortSignal): AsyncGenerator<string> {
-  for await (const file of filesUnder(start, signal)) yield `${file.path} (${(await stat(file.absolute)).size} bytes)`;
+async function* listing(entries: AsyncIterable<Entry>): AsyncGenerator<string> {
+  for await (const { path, absolute, isFolder } of entries) {
+    yield isFolder ? `${path}/` : `${path} (${(await stat(absolute)).size} bytes)`;
+  }
 }
 
-async function* matches(start: Entry, needle: string, signal?: AbortSignal): AsyncGenerator<string> {
+async function* matches(entries: AsyncIterable<Entry>, needle: string): AsyncGenerator<string> {
   let found = 0;
   let skipped = 0;
-  for await (const file of filesUnder(start, signal)) {
+  for await (const file of entries) {
+    if (file.isFolder) continue;
     const lines = await linesOf(file).catch(() => undefined);
     if (!lines) skipped++;
     for (const [i, line] of (lines ?? []).entries()) {
@@ -97,6 +101,10 @@ async function locate(ctx: object, path: string): Promise<Entry> {
     entry = child;
   }
   return entry;
+}
+
+async function* entriesOf(entry: Entry, shallow?: boolean, signal?: AbortSignal): AsyncGenerator<Entry> {
+  yield* shallow && entry.isFolder ? await childrenOf(entry) : filesUnder(entry, signal);
 }
 
 async function* filesUnder(entry: Entry, signal?: AbortSignal): AsyncGenerator<Entry> {

@@ -1,0 +1,168 @@
+// The commands that change a tree.
+import { randomBytes } from 'node:crypto';
+import type { Tree } from '../../client/index.ts';
+import { AGENT_NAME, ROOT, workflowIdOf } from '../../workflows/protocol/names.ts';
+import type { Reply } from '../../workflows/protocol/types.ts';
+import { parseTreeId, parseTreeInput, parseVerb } from '../../workflows/protocol/verbs.ts';
+import { userName } from '../ask.ts';
+import { EXIT, UsageError } from '../exit.ts';
+import { follow } from '../follow.ts';
+import { commandLine } from '../hints.ts';
+import { checked, targetOf, textOf, treeOf } from '../input.ts';
+import { note, print } from '../screen.ts';
+import { withSession, type CommonOptions, type Session } from '../session.ts';
+import { oneLine } from '../text.ts';
+
+type Options<Own> = CommonOptions & { key?: string } & Own;
+type TreeOptions = Options<{ id?: string; budget?: unknown; context?: unknown }>;
+
+const mintId = (prefix: string): string => `${prefix}-${randomBytes(4).toString('hex')}`;
+
+function replied(options: CommonOptions, reply: Reply, success: string): number {
+  print(options, reply, () => (reply.ok ? oneLine(success) : ''));
+  if (!reply.ok) note(`refused: ${oneLine(reply.error)}`);
+  return reply.ok ? EXIT.done : EXIT.error;
+}
+
+function detached(session: Session, reply: Reply, id: string): number {
+  const { options, isOnlyWorker } = session;
+  if (reply.ok && isOnlyWorker) note('No worker is running, so the work waits for one.');
+  return replied(options, reply, `Accepted. To follow it: ${commandLine(options, 'wait', id)}`);
+}
+
+export async function run(
+  agent: string,
+  text: string | undefined,
+  options: TreeOptions & { again?: boolean },
+): Promise<number> {
+  const { budget, context } = options;
+  const prompt = await textOf('prompt', text);
+  const input = checked(parseTreeInput({ agent, prompt, budget, context }));
+  const id = checked(parseTreeId(options.id ?? mintId(AGENT_NAME.test(agent) ? agent : 'tree')));
+  return withSession(options, {}, async (session) => {
+    const root = { tree: id, handle: ROOT };
+    if (!options.again) {
+      return follow(
+        session,
+        root,
+        session.coppice.run(agent, prompt, { id, budget: input.budget, context: input.context }),
+      );
+    }
+    await session.coppice.start({ id, ...input });
+    return follow(session, root);
+  });
+}
+
+export async function start(options: TreeOptions): Promise<number> {
+  const input = checked(parseTreeInput({ budget: options.budget, context: options.context }));
+  const id = checked(parseTreeId(options.id ?? mintId('tree')));
+  return withSession(options, { passive: true }, async ({ coppice }) => {
+    await coppice.start({ id, ...input });
+    print(options, { id }, () => oneLine(id));
+    return EXIT.done;
+  });
+}
+
+export async function spawn(id: string, agent: string, options: TreeOptions): Promise<number> {
+  const { tree, handle } = targetOf(id);
+  const { budget, context, key } = options;
+  const { agent: name, ...input } = checked(parseVerb('spawn', { agent, budget, context, key }));
+  return withSession(options, { tree }, async ({ coppice }) => {
+    const child = await coppice.tree(tree).handle(handle).spawn(name, input);
+    const childId = workflowIdOf(tree, child.id);
+    print(options, { id: childId, tree, handle: child.id }, () => oneLine(childId));
+    return EXIT.done;
+  });
+}
+
+export async function post(
+  id: string,
+  text: string | undefined,
+  options: Options<{ from?: string; channel?: string }>,
+): Promise<number> {
+  const { tree, handle } = targetOf(id);
+  const { from, channel, key } = options;
+  const item = checked(parseVerb('post', { text: await textOf('text', text), from, channel, key }));
+  return withSession(options, { tree, passive: true }, async ({ coppice }) =>
+    replied(options, await coppice.tree(tree).handle(handle).post(item), `Posted to ${id}.`),
+  );
+}
+
+export async function wake(
+  id: string,
+  text: string | undefined,
+  options: Options<{ detach?: boolean }>,
+): Promise<number> {
+  const { tree, handle } = targetOf(id);
+  const given = text === undefined ? undefined : await textOf('prompt', text);
+  const { prompt, key } = checked(parseVerb('wake', { prompt: given, key: options.key }));
+  return withSession(options, { tree, passive: options.detach }, async (session) => {
+    const reply = await session.coppice.tree(tree).handle(handle).wake(prompt, { key });
+    return reply.ok && !options.detach
+      ? follow(session, { tree, handle, turn: reply.turn })
+      : detached(session, reply, id);
+  });
+}
+
+export async function wait(id: string, options: Options<{ turn?: number; timeout?: number }>): Promise<number> {
+  const target = targetOf(id);
+  const timeoutMs = options.timeout && Math.ceil(options.timeout * 1000);
+  return withSession(options, target, (session) => follow(session, { ...target, turn: options.turn, timeoutMs }));
+}
+
+type AnswerOptions = Options<{
+  yes?: true;
+  no?: true;
+  text?: string;
+  data?: unknown;
+  reason?: string;
+  by?: string;
+  detach?: true;
+}>;
+
+export async function answer(id: string, request: string, options: AnswerOptions): Promise<number> {
+  const { tree } = targetOf(id);
+  const { yes, no, text, data = text, reason, by = userName(), key } = options;
+  if (!yes && !no && data === undefined) throw new UsageError('Give the answer: --yes, --no, --text or --data.');
+  const given = checked(parseVerb('answer', { id: request, ok: !no, data, reason, by, key }));
+  return withSession(options, { tree, passive: options.detach }, async (session) => {
+    const handle = await topOf(session.coppice.tree(tree), request);
+    const reply = await session.coppice.tree(tree).answer(given);
+    if (reply.ok && !options.detach) return follow(session, { tree, handle });
+    return detached(session, reply, workflowIdOf(tree, handle));
+  });
+}
+
+/** The highest handle whose turn waits on the request. */
+async function topOf(tree: Tree, request: string): Promise<string> {
+  const asker = (await tree.requests()).find(({ id }) => id === request)?.handle ?? ROOT;
+  const names = asker.split('/');
+  for (let depth = 1; depth < names.length; depth++) {
+    const { id, state } = await tree.handle(names.slice(0, depth).join('/')).snapshot();
+    if (state === 'running' || state === 'suspended') return id;
+  }
+  return asker;
+}
+
+export async function interrupt(id: string, options: Options<object>): Promise<number> {
+  const { tree, handle } = targetOf(id);
+  return withSession(options, { tree }, async ({ coppice }) =>
+    replied(options, await coppice.tree(tree).handle(handle).interrupt({ key: options.key }), `Interrupted ${id}.`),
+  );
+}
+
+export async function close(id: string, options: Options<{ force?: boolean }>): Promise<number> {
+  const { tree, handle } = targetOf(id);
+  const { force, key } = options;
+  return withSession(options, { tree }, async ({ coppice }) =>
+    replied(options, await coppice.tree(tree).handle(handle).close({ force, key }), `Closed ${id}.`),
+  );
+}
+
+export async function erase(id: string, options: CommonOptions): Promise<number> {
+  const tree = treeOf(id);
+  return withSession(options, { tree }, async ({ coppice }) => {
+    await coppice.tree(tree).delete();
+    return replied(options, { ok: true }, `Deleted ${tree}.`);
+  });
+}

@@ -1,0 +1,90 @@
+// The commands that only look.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Coppice } from '../../client/index.ts';
+import { ROOT, workflowIdOf } from '../../workflows/protocol/names.ts';
+import { loadDefinitions, findDefinitions } from '../definitions.ts';
+import { EXIT, UsageError } from '../exit.ts';
+import { howToAnswer } from '../hints.ts';
+import { targetOf, treeOf } from '../input.ts';
+import { LiveTree, REFRESH_MS } from '../live.ts';
+import { paintStatus, requestText, snapshotText, table, transcriptText, treeLines } from '../render.ts';
+import { draw, note, print } from '../screen.ts';
+import { connect } from '../server.ts';
+import { withSession, type CommonOptions } from '../session.ts';
+import { oneLine } from '../text.ts';
+
+export async function list(options: CommonOptions): Promise<number> {
+  const file = options.file && findDefinitions(options.file);
+  const { client } = await connect(file ? await loadDefinitions(file) : undefined, { create: false });
+  const trees = await new Coppice({ client }).list();
+  if (trees.length === 0) note('There are no trees.');
+  print(options, trees, (paint) =>
+    table(trees.map(({ id, status, startedAt }) => [oneLine(id), paintStatus(paint, status), startedAt])).join('\n'),
+  );
+  return EXIT.done;
+}
+
+export async function tree(id: string, options: CommonOptions & { watch?: boolean }): Promise<number> {
+  const tree = treeOf(id);
+  return withSession(options, { tree, passive: true }, async (session) => {
+    const live = new LiveTree(session, tree);
+    let snapshots = await session.coppice.tree(tree).list();
+    if (options.watch && session.isOnlyWorker) note('No worker is running, so no model or tool is being called.');
+    while (options.watch && snapshots[0]?.state !== 'closed') {
+      session.signal.throwIfAborted();
+      live.show(snapshots);
+      await sleep(REFRESH_MS);
+      snapshots = await session.coppice.tree(tree).list();
+    }
+    draw([]);
+    print(options, snapshots, (paint) => treeLines(paint, tree, snapshots).join('\n'));
+    return EXIT.done;
+  });
+}
+
+export async function show(id: string, options: CommonOptions): Promise<number> {
+  const { tree, handle } = targetOf(id);
+  return withSession(options, { tree, passive: true }, async ({ coppice }) => {
+    const snapshot = await coppice.tree(tree).handle(handle).snapshot();
+    print(options, snapshot, (paint) => snapshotText(paint, tree, snapshot));
+    return EXIT.done;
+  });
+}
+
+export async function transcript(id: string, options: CommonOptions): Promise<number> {
+  const { tree, handle } = targetOf(id);
+  return withSession(options, { tree, passive: true }, async ({ coppice }) => {
+    const speakers = handle === ROOT ? (await coppice.tree(tree).root.snapshot()).children : [{ id: handle }];
+    if (speakers.length > 1) {
+      const ids = speakers.map((speaker) => workflowIdOf(tree, speaker.id));
+      throw new UsageError(`A tree has no conversation of its own. Name a handle: ${ids.join(', ')}`);
+    }
+    const messages = await coppice
+      .tree(tree)
+      .handle(speakers[0]?.id ?? ROOT)
+      .transcript();
+    print(options, messages, (paint) => transcriptText(paint, messages));
+    return EXIT.done;
+  });
+}
+
+export async function trace(id: string, options: CommonOptions): Promise<number> {
+  const { tree, handle } = targetOf(id);
+  return withSession(options, { tree, passive: true }, async ({ coppice }) => {
+    const lines = await (handle === ROOT ? coppice.tree(tree) : coppice.tree(tree).handle(handle)).trace();
+    print(options, lines, () => lines.map(oneLine).join('\n'));
+    return EXIT.done;
+  });
+}
+
+export async function requests(id: string, options: CommonOptions): Promise<number> {
+  const { tree, handle } = targetOf(id);
+  return withSession(options, { tree, passive: true }, async (session) => {
+    const open = await session.coppice.tree(tree).handle(handle).requests();
+    if (open.length === 0) note('No request is open.');
+    print(options, open, (paint) =>
+      open.map((request) => `${requestText(paint, request)}\n${howToAnswer(session.options, request)}`).join('\n\n'),
+    );
+    return EXIT.done;
+  });
+}

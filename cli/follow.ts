@@ -1,0 +1,88 @@
+// Follows a turn to its result, and puts its requests to the person at the terminal.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { workflowIdOf } from '../workflows/protocol/names.ts';
+import type { Request, Result } from '../workflows/protocol/types.ts';
+import { ask, canAsk } from './ask.ts';
+import { EXIT } from './exit.ts';
+import { commandLine, howToAnswer } from './hints.ts';
+import type { Target } from './input.ts';
+import { LiveTree } from './live.ts';
+import { requestText, resultSummary, resultText } from './render.ts';
+import { draw, note, paint, print } from './screen.ts';
+import type { Session } from './session.ts';
+import { oneLine } from './text.ts';
+
+const RECHECK_MS = 1_000;
+
+export interface Followed extends Target {
+  turn?: number;
+  timeoutMs?: number;
+}
+
+/** Prints the result and gives the exit code. A root stands for the one turn of a one-shot tree. */
+export async function follow(session: Session, followed: Followed, first?: Promise<Result>): Promise<number> {
+  const { coppice, options, signal, uiUrl, client } = session;
+  const { tree: id, handle, turn, timeoutMs } = followed;
+  const tree = coppice.tree(id);
+  const live = new LiveTree(session, id);
+  const page = uiUrl && `${uiUrl}/namespaces/${client.options.namespace}/workflows/${encodeURIComponent(id)}`;
+  if (page) note(`Web UI: ${page}`);
+  signal.addEventListener('abort', () => sayHowToReturn(session, followed));
+
+  const wait = (number?: number): Promise<Result> => tree.handle(handle).wait({ turn: number, timeoutMs });
+  let result = await live.during(first ?? wait(turn), handle);
+  while (result.status === 'pending' && canAsk() && !options.json && !signal.aborted) {
+    if (!(await settle(session, result.pending))) {
+      note(howToAnswer(options, result.pending));
+      return EXIT.pending;
+    }
+    result = await live.during(wait(result.turn), handle);
+  }
+  signal.throwIfAborted();
+  return report(session, result);
+}
+
+function report({ options }: Session, result: Result): number {
+  const open = (request: Request, colour = paint): string =>
+    `${requestText(colour, request)}\n${howToAnswer(options, request)}`;
+  print(options, result, (colour) => (result.pending ? open(result.pending, colour) : resultText(result)));
+  if (result.pending && options.json) note(howToAnswer(options, result.pending));
+  note(resultSummary(paint, result));
+  return EXIT[result.status];
+}
+
+/** Asks until the request is no longer open, whoever answers it. False if the person leaves it open. */
+async function settle({ coppice, signal }: Session, request: Request): Promise<boolean> {
+  const tree = coppice.tree(request.tree);
+  const over = new AbortController();
+  const asking = AbortSignal.any([over.signal, signal]);
+  const watch = async (): Promise<void> => {
+    do await sleep(RECHECK_MS, undefined, { signal: asking });
+    while ((await tree.requests()).some(({ id }) => id === request.id));
+    over.abort();
+  };
+  // Without the watch, the answer to a request that has gone is still refused.
+  watch().catch(() => undefined);
+
+  note(requestText(paint, request));
+  const answer = await ask(request, asking);
+  const isGone = over.signal.aborted;
+  over.abort();
+  signal.throwIfAborted();
+  if (!answer) {
+    if (isGone) note('The request was answered elsewhere, or withdrawn.');
+    return isGone;
+  }
+  const reply = await tree.answer(answer);
+  if (!reply.ok) note(oneLine(reply.error));
+  return true;
+}
+
+function sayHowToReturn({ options, isOnlyWorker }: Session, { tree, handle }: Target): void {
+  draw([]);
+  const id = workflowIdOf(tree, handle);
+  note(
+    `\nThe tree ${oneLine(tree)} ${isOnlyWorker ? 'is kept, and goes on when a worker is back' : 'is still running'}.`,
+  );
+  note(`To come back: ${commandLine(options, 'wait', id)}\nTo end it:    ${commandLine(options, 'close', tree)}`);
+}

@@ -1,0 +1,84 @@
+// What a command works with: a client, and a worker of its own for as long as it runs if there is no other.
+import { Coppice } from '../client/index.ts';
+import { DEFAULTS } from '../workflows/protocol/limits.ts';
+import { WORKFLOW } from '../workflows/protocol/names.ts';
+import { findDefinitions, loadDefinitions, noDefinitions, type Definitions } from './definitions.ts';
+import { untilSignalled, UsageError } from './exit.ts';
+import { commandLine } from './hints.ts';
+import { affectsClient, connect, type Server } from './server.ts';
+import { hasLastingWorker, temporaryIdentity, workerFor } from './workers.ts';
+
+export interface CommonOptions {
+  json?: boolean;
+  file?: string;
+  taskQueue?: string;
+}
+
+export interface Session extends Server {
+  coppice: Coppice;
+  /** With `file` set if a later command would need to be told it. */
+  options: CommonOptions;
+  /** True if trees stand still once this command has ended. */
+  isOnlyWorker: boolean;
+  /** Aborts when the user asks the command to leave. */
+  signal: AbortSignal;
+}
+
+export interface Needs {
+  /** The tree to work on. Without it, the command starts one. */
+  tree?: string;
+  /** The command must set off no model call or tool, which its worker would have to drop when it ends. */
+  passive?: boolean;
+}
+
+export async function withSession<T>(
+  options: CommonOptions,
+  { tree, passive }: Needs,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  const file = findDefinitions(options.file);
+  // Loading is slow, so a command on a tree that has a worker does without unless the file is named.
+  const early = file && (options.file || tree === undefined) ? await loadDefinitions(file) : undefined;
+  const server = await connect(early, { create: tree === undefined && file !== undefined });
+  const taskQueue =
+    tree === undefined
+      ? (options.taskQueue ?? early?.taskQueue ?? DEFAULTS.taskQueue)
+      : await taskQueueOf(server, tree);
+
+  let worker;
+  if (!(await hasLastingWorker(server.client, taskQueue))) {
+    if (!file) throw new UsageError(`No worker serves the task queue ${taskQueue}, and ${noDefinitions()}`);
+    const definitions = early ?? (await loadLate(file));
+    const temporal = { ...definitions.temporal, identity: temporaryIdentity(), enableNonLocalActivities: !passive };
+    worker = await workerFor({ ...definitions, taskQueue, temporal });
+  }
+
+  const leaving = new AbortController();
+  const signalled = untilSignalled();
+  signalled.catch((reason) => leaving.abort(reason));
+  const session: Session = {
+    ...server,
+    coppice: new Coppice({ client: server.client, taskQueue }),
+    options: { ...options, file: early && affectsClient(early) ? file : options.file },
+    isOnlyWorker: worker !== undefined,
+    signal: leaving.signal,
+  };
+  const untilLeaving = (): Promise<T> => Promise.race([work(session), signalled]);
+  return worker ? worker.runUntil(untilLeaving) : untilLeaving();
+}
+
+async function loadLate(file: string): Promise<Definitions> {
+  const definitions = await loadDefinitions(file);
+  if (!affectsClient(definitions)) return definitions;
+  throw new UsageError(`${file} sets a connection, namespace or data converter. To use them, add: --file ${file}`);
+}
+
+async function taskQueueOf({ client }: Server, tree: string): Promise<string> {
+  try {
+    const { type, taskQueue } = await client.workflow.getHandle(tree).describe();
+    if (type === WORKFLOW.tree) return taskQueue;
+  } catch (error) {
+    if ((error as Error).name !== 'WorkflowNotFoundError') throw error;
+  }
+  throw new Error(`There is no tree ${tree}. To see those that there are: ${commandLine({}, 'list')}`);
+}
