@@ -30,6 +30,8 @@ export interface DevServerOptions {
   mark: string;
   /** Whether it is out of reach of the terminal's Ctrl-C. */
   detached: boolean;
+  /** More dynamic configuration, each as `key=value`. */
+  settings?: string[];
 }
 
 export interface DevServer extends MarkedProcess {
@@ -49,11 +51,11 @@ export function findTemporal(): Promise<string> {
 
 /** Starts `program` as a tuned dev server on loopback. It does not keep this process alive. */
 export async function spawnDevServer(program: string, options: DevServerOptions): Promise<DevServer> {
-  const { port, uiPort, file, log, mark, detached } = options;
+  const { port, uiPort, file, log, mark, detached, settings = [] } = options;
   const args = [
     ...['server', 'start-dev', '--ip', LOOPBACK, '--port', `${port}`, '--ui-port', `${uiPort}`],
     // The server ignores settings that it does not know, so one can carry the mark.
-    ...[...TUNING, `coppice.mark="${mark}"`].flatMap((setting) => ['--dynamic-config-value', setting]),
+    ...[...TUNING, ...settings, `coppice.mark="${mark}"`].flatMap((setting) => ['--dynamic-config-value', setting]),
     ...(file ? ['--db-filename', file, ...PRAGMAS.flatMap((pragma) => ['--sqlite-pragma', pragma])] : []),
   ];
   const output = await open(log, 'w');

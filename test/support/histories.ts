@@ -1,0 +1,48 @@
+// What Temporal holds for a tree, read without Coppice's help.
+import type { Client } from '@temporalio/client';
+
+export type History = Awaited<ReturnType<ReturnType<Client['workflow']['getHandle']>['fetchHistory']>>;
+
+/** The runs that continue-as-new links, oldest first. */
+export async function runsOf(client: Client, workflowId: string) {
+  const runs: { runId: string; history: History }[] = [];
+  let runId: string | null | undefined = (await client.workflow.getHandle(workflowId).describe()).runId;
+  while (runId) {
+    const history: History = await client.workflow.getHandle(workflowId, runId).fetchHistory();
+    runs.unshift({ runId, history });
+    runId = history.events![0]!.workflowExecutionStartedEventAttributes!.continuedExecutionRunId;
+  }
+  return runs;
+}
+
+/** A workflow and all that it started, directly or not, with the events of all their runs. */
+export async function familyOf(client: Client, workflowId: string) {
+  const runs = await runsOf(client, workflowId);
+  const events = runs.flatMap(({ history }) => history.events!);
+  const family = [{ workflowId, runs, events }];
+  for (const event of events) {
+    const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution?.workflowId;
+    if (child) family.push(...(await familyOf(client, child)));
+  }
+  return family;
+}
+
+export async function statusOf(client: Client, workflowId: string) {
+  return (await client.workflow.getHandle(workflowId).describe()).status.name;
+}
+
+export async function openWorkflows(client: Client, tree: string) {
+  const ids = (await familyOf(client, tree)).map(({ workflowId }) => workflowId);
+  const statuses = await Promise.all(ids.map((id) => statusOf(client, id)));
+  return ids.filter((_, index) => statuses[index] === 'RUNNING');
+}
+
+/** The failures of workflow tasks that workflow code caused, by a throw or by not replaying. */
+export async function workflowFaults(client: Client, tree: string) {
+  const UNHANDLED_FAILURE = 14;
+  const NON_DETERMINISTIC = 24;
+  return (await familyOf(client, tree))
+    .flatMap(({ events }) => events.map((event) => event.workflowTaskFailedEventAttributes))
+    .filter((failed) => failed?.cause === UNHANDLED_FAILURE || failed?.cause === NON_DETERMINISTIC)
+    .map((failed) => failed!.failure?.message);
+}
