@@ -1,3 +1,4 @@
+import { INLINE } from '../workflows/protocol/limits.ts';
 import { type Clip, clip, textBytes, whole } from '../workflows/protocol/text.ts';
 import { type StepEntry, type TextEntry, textOfReply } from './entries.ts';
 import type { Store, StoreScope } from './store/store.ts';
@@ -45,6 +46,12 @@ export class Shelf {
   /** Stores `text` if it is too long to travel inline. */
   async clip(text: string, id: string, inlineBytes: number): Promise<Clip> {
     if (textBytes(text) <= inlineBytes) return whole(text);
+    return clip((await this.put<TextEntry>(id, { text })).text, id, inlineBytes);
+  }
+
+  /** Like `clip`, for text that a handle keeps in its results. It can shorten an old one only if the whole is stored. */
+  async keep(text: string, id: string, inlineBytes: number): Promise<Clip> {
+    if (textBytes(text) <= Math.min(inlineBytes, INLINE.previewBytes)) return whole(text);
     return clip((await this.put<TextEntry>(id, { text })).text, id, inlineBytes);
   }
 

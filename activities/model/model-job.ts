@@ -154,7 +154,7 @@ export async function runModel(host: Host, scope: Scope, job: ModelJob, life: Li
     life.handOverIfEvicted();
     const outcome = afterFault(ctx, streamed.fault, streamed.usage);
     if (outcome.kind === 'retry' && !life.signal.aborted) return outcome;
-    const text = await shelf.clip(live.text, `${ctx.attemptId}:partial`, job.inlineBytes);
+    const text = await shelf.keep(live.text, `${ctx.attemptId}:partial`, job.inlineBytes);
     return { kind: 'failed', error: outcome.error, usage: outcome.usage, text };
   }
 

@@ -115,7 +115,7 @@ async function checkOutput(
     const cause = preview((error as Error).message, 1000);
     return { correction: `That reply does not fit the schema: ${cause}\nReply again with only the JSON value.` };
   }
-  return { output: await shelf.clip(json, `${attemptId}:output`, Math.min(job.inlineBytes, INLINE.outputBytes)) };
+  return { output: await shelf.keep(json, `${attemptId}:output`, Math.min(job.inlineBytes, INLINE.outputBytes)) };
 }
 
 function faultOfReply(ctx: ReplyContext, { finishReason, reply, usage }: Answered): ModelReply['fault'] {

@@ -67,7 +67,7 @@ function shorten(text: Clip): Clip {
 
 function addResult(h: Handle, outcome: Outcome, after: string | null): Settled {
   // Only the newest turn with text keeps long text inline.
-  for (const { outcome: older } of outcome.text.bytes > 0 ? h.results : []) {
+  for (const { outcome: older } of outcome.text.bytes > 0 || outcome.output ? h.results : []) {
     older.text = shorten(older.text);
     older.output &&= shorten(older.output);
   }

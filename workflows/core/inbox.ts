@@ -8,9 +8,13 @@ import type { Handle, Item } from './record.ts';
 const TIMER = 'timer';
 /** The record's allowance for items with their senders and channels, which many tiny items would otherwise outgrow. */
 const MAX_WEIGHT = LIMITS.inboxBytes * 1.5;
+/** The model job's allowance for them once they are quoted, which can make text seven times as long. */
+const MAX_QUOTED_BYTES = LIMITS.inboxBytes * 3;
 
 const inlineBytes = ({ text }: Item): number => (text.cut ? INLINE.previewBytes : text.bytes);
 const weight = (item: Item): number => inlineBytes(item) + textBytes(item.from + item.channel) + 64;
+const quotedBytes = ({ text, from, channel, prompt }: Item): number =>
+  prompt ? 0 : textBytes(quote(text.text + from + channel));
 
 /** A turn's drained items count, because an interrupt puts them back. */
 function held(h: Handle): Item[] {
@@ -40,6 +44,7 @@ export function addItem(h: Handle, item: Item): Refused | null {
   }
   const all = [...held(h), item];
   if (sum(all, inlineBytes) > LIMITS.inboxBytes || sum(all, weight) > MAX_WEIGHT) return overweight(h);
+  if (sum(all, quotedBytes) > MAX_QUOTED_BYTES) return overweight(h);
   h.inbox.push(item);
   return null;
 }

@@ -1,6 +1,6 @@
 // How a child comes to be, by the `spawn` verb or a `task` call, and how it gets a slot.
 import type { Delegation } from '../protocol/jobs.ts';
-import { DEFAULTS, INLINE, inlineBytesPerCall, LIMITS } from '../protocol/limits.ts';
+import { DEFAULTS, INLINE, inlineBytesPerCall, LIMITS, WINDOWS } from '../protocol/limits.ts';
 import type { AgentSpec, Stop } from '../protocol/messages.ts';
 import { childIdOf, pathOf, ROOT, workflowIdOf } from '../protocol/names.ts';
 import { jsonBytes, utf8Bytes } from '../protocol/text.ts';
@@ -17,6 +17,7 @@ import {
   moveCall,
   next,
   remove,
+  sum,
 } from './basics.ts';
 import { ceilingOf, describeStop, exhausted, isHeld, isLimited, RESOURCES } from './budget.ts';
 import { blankChild } from './children.ts';
@@ -75,6 +76,11 @@ function addChild(h: Handle, number: number, launch: NonNullable<Child['launch']
   return child;
 }
 
+function heldContextBytes(h: Handle): number {
+  const held = [...h.spawns.map(({ input }) => input.context), ...h.children.map(({ launch }) => launch?.context)];
+  return sum(held, (context) => (context ? jsonBytes(context) : 0));
+}
+
 export function requestSpawn(h: Handle, record: VerbRecord, input: VerbInputs['spawn']): Refused | null {
   if (input.context && jsonBytes({ ...h.context, ...input.context }) > LIMITS.contextBytes) {
     const error = `spawn: with the inherited fields, context is over ${LIMITS.contextBytes} bytes (contextBytes)`;
@@ -83,6 +89,10 @@ export function requestSpawn(h: Handle, record: VerbRecord, input: VerbInputs['s
   if (h.children.length + h.spawns.length >= LIMITS.liveChildren) {
     const error = `${h.id} has ${LIMITS.liveChildren} open children (liveChildren); close some first`;
     return { ok: false, error, limit: 'liveChildren' };
+  }
+  if (input.context && heldContextBytes(h) + jsonBytes(input.context) > WINDOWS.heldContextBytes) {
+    const error = `${h.id} holds too much context for children that have not started yet (heldContextBytes); spawn this one again later`;
+    return { ok: false, error, limit: 'heldContextBytes' };
   }
   const hasCeiling = h.parent && (RESOURCES.some((each) => isLimited(h, each)) || ceilingOf(h).holdAt !== null);
   h.spawns.push({ verb: record.id, input, spec: null, report: hasCeiling ? confirmNextReport(h) : 0 });

@@ -28,6 +28,8 @@ export const WINDOWS = {
   requestBytes: 192 * KiB,
   reportedRequestBytes: 64 * KiB,
   heldAnswerBytes: 192 * KiB,
+  /** The contexts of children that have not started yet: ten of the largest, as Temporal runs ten Updates at once. */
+  heldContextBytes: 640 * KiB,
 } as const;
 
 /** Text up to these sizes travels in history; longer text travels as a store reference with a preview. */
