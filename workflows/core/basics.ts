@@ -59,6 +59,11 @@ export function childOf(h: Handle, number: number): Child | undefined {
   return h.children.find((child) => child.number === number);
 }
 
+/** For looking up many, as a handle can have a thousand. */
+export function childrenByNumber(h: Handle): Map<number, Child> {
+  return new Map(h.children.map((child) => [child.number, child]));
+}
+
 export function idOf(h: Handle, child: Child): string {
   return childIdOf(h.id, child.agent, child.number);
 }

@@ -39,7 +39,7 @@ export function blankChild(number: number, agent: string): Child {
     parked: false,
     requests: [],
     moreRequests: false,
-    withheldBytes: 0,
+    requestBytes: 0,
     interruptsDone: 0,
     orderSeq: 0,
     orderDue: false,
@@ -113,7 +113,7 @@ function release(h: Handle, child: Child): void {
   wantSlot(h, child, null);
   for (const resource of RESOURCES) withdraw(h, resource, child.number);
   for (const { verb, answer } of child.answers.splice(0)) tell(h, verbById(h, verb), notOpen(answer.id));
-  Object.assign(child, { requests: [], moreRequests: false, withheldBytes: 0, parked: false });
+  Object.assign(child, { requests: [], moreRequests: false, requestBytes: 0, parked: false });
 }
 
 function finish(h: Handle, child: Child, result: Outcome | TaskResult | undefined): void {

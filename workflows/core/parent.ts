@@ -8,7 +8,7 @@ import { beginClosing } from './closing.ts';
 import { endTurn, interrupt, isInterruptDone } from './ending.ts';
 import type { Handle, Uplink } from './record.ts';
 import { openVerb } from './replies.ts';
-import { openRequests, takeAnswer } from './requests.ts';
+import { hasUnlistedRequests, openRequests, takeAnswer } from './requests.ts';
 
 export function hearOrder(h: Handle, parent: Uplink, order: Order): void {
   if (order.seq <= parent.order.seq) return;
@@ -58,8 +58,7 @@ function standing(h: Handle, parent: Uplink): Omit<Report, 'seq'> {
     returned: {},
     asks: {},
     requests,
-    moreRequests:
-      requests.length < all.length || h.children.some((child) => child.moreRequests || child.withheldBytes > 0),
+    moreRequests: requests.length < all.length || h.children.some(hasUnlistedRequests),
     verdicts: parent.verdicts.flatMap(({ route, reply }) => (reply ? [{ route, reply }] : [])),
     interrupts: parent.interrupts.done,
     closed,

@@ -215,8 +215,8 @@ export interface Child {
   parked: boolean;
   requests: OpenRequest[];
   moreRequests: boolean;
-  /** The size of requests that were dropped for lack of room. */
-  withheldBytes: number;
+  /** The size of the requests last reported. If there was no room for them, `requests` is empty all the same. */
+  requestBytes: number;
   interruptsDone: number;
 
   orderSeq: number;

@@ -6,7 +6,7 @@ import { askerPathOf, pathOf, requestIdOf } from '../protocol/names.ts';
 import { jsonBytes } from '../protocol/text.ts';
 import type { Answer, ExtensibleLimit, Extension } from '../protocol/types.ts';
 import { parseExtension, type Refused } from '../protocol/verbs.ts';
-import { addJob, cancelJobs, childOf, hasHook, moveCall, next, sum, trace } from './basics.ts';
+import { addJob, cancelJobs, childOf, childrenByNumber, hasHook, moveCall, next, sum, trace } from './basics.ts';
 import { applyVerdict, budgetRequests } from './budget.ts';
 import type { Child, Handle, VerbRecord } from './record.ts';
 import { openVerb, tell, tellWhenConfirmed } from './replies.ts';
@@ -25,9 +25,10 @@ export function openRequest(h: Handle, index: number, { timeoutMs, ...question }
 
 /** The requests that the turn waits on, in call order, and then those for more budget. */
 function turnRequests(h: Handle): OpenRequest[] {
+  const children = childrenByNumber(h);
   const ofCalls = (h.turn?.calls ?? []).flatMap((call) => {
     if (call.stage === 'asking') return [{ request: call.request, passed: true }];
-    return call.stage === 'delegated' ? (childOf(h, call.child)?.requests ?? []) : [];
+    return call.stage === 'delegated' ? (children.get(call.child)?.requests ?? []) : [];
   });
   return [...ofCalls, ...budgetRequests(h).map(([, request]) => ({ request, passed: true }))];
 }
@@ -51,20 +52,22 @@ export function openTurnRequests(h: Handle): OpenRequest[] {
   return withOwnHook(h, turnRequests(h));
 }
 
+function isWithheld(child: Child): boolean {
+  return child.requestBytes > 0 && child.requests.length === 0;
+}
+
 export function hasUnlistedRequests(child: Child): boolean {
-  return child.moreRequests || child.withheldBytes > 0;
+  return child.moreRequests || isWithheld(child);
 }
 
 function roomForRequests(h: Handle): number {
-  return WINDOWS.requestBytes - sum(h.children, (child) => (child.requests.length ? jsonBytes(child.requests) : 0));
+  return WINDOWS.requestBytes - sum(h.children, (child) => (child.requests.length ? child.requestBytes : 0));
 }
 
 export function hearRequests(h: Handle, child: Child, requests: OpenRequest[]): void {
   child.requests = [];
-  const bytes = requests.length ? jsonBytes(requests) : 0;
-  const fits = bytes === 0 || bytes <= roomForRequests(h);
-  child.withheldBytes = fits ? 0 : bytes;
-  if (fits) child.requests = requests;
+  child.requestBytes = requests.length ? jsonBytes(requests) : 0;
+  if (requests.length && child.requestBytes <= roomForRequests(h)) child.requests = requests;
 }
 
 export function notOpen(id: string): Refused {
@@ -158,9 +161,9 @@ function offerRequests(h: Handle): void {
 
 export function advanceRequests(h: Handle): void {
   if (hasHook(h, 'waitFor')) offerRequests(h);
-  const withheld = h.children.find((child) => child.withheldBytes > 0);
-  if (withheld && withheld.withheldBytes <= roomForRequests(h)) {
+  const withheld = h.children.find(isWithheld);
+  if (withheld && withheld.requestBytes <= roomForRequests(h)) {
     // Until its report comes, the client finds the requests by asking the child.
-    Object.assign(withheld, { withheldBytes: 0, moreRequests: true, resends: withheld.resends + 1, orderDue: true });
+    Object.assign(withheld, { requestBytes: 0, moreRequests: true, resends: withheld.resends + 1, orderDue: true });
   }
 }

@@ -1,7 +1,7 @@
 // A turn: queued, admitted, given a slot, then model calls and their tool calls in turn, until it ends.
 import type { Resource, WireRequest } from '../protocol/messages.ts';
 import { whole } from '../protocol/text.ts';
-import { childOf, confirmNextReport, hasJob, holdsSlot, isConfirmed, next } from './basics.ts';
+import { childrenByNumber, confirmNextReport, hasJob, holdsSlot, isConfirmed, next } from './basics.ts';
 import { ceilingOf, exhausted, isHeld, ownPoolStop, passedDeadline, RESOURCES, stoppedBy } from './budget.ts';
 import { admitCall, CLOSED, dropWaitingCalls, startReadyCalls } from './calls.ts';
 import { endTurn, finishTurn, pendingResult } from './ending.ts';
@@ -68,12 +68,13 @@ function stalledOn(h: Handle, turn: Turn): WireRequest | null {
   const { paused } = ceilingOf(h);
   if (turn.model) return turn.model.reserved === null ? (paused.maxWallMs ?? paused.maxTokens ?? null) : null;
   const [anyPause] = Object.values(paused);
+  const children = childrenByNumber(h);
   const isStalled = (call: Call): boolean => {
     if (call.stage === 'done' || call.stage === 'asking') return true;
     if (call.stage === 'running') return false;
     if (call.stage === 'unadmitted' && paused.maxToolCalls) return true;
     if (call.stage !== 'delegated') return paused.maxWallMs !== undefined;
-    const child = childOf(h, call.child);
+    const child = children.get(call.child);
     return !!child?.parked && (child.requests.length > 0 || hasUnlistedRequests(child) || !!anyPause);
   };
   return turn.calls.every(isStalled) ? (openTurnRequests(h)[0]?.request ?? anyPause ?? null) : null;
