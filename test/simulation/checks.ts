@@ -148,6 +148,20 @@ export function checkAnswered(world: World, workflow: Workflow, id: string, aske
   }
 }
 
+/** Notes the turns that an interrupt has to end, and returns the check of its reply. */
+export function expectInterrupted(world: World, target: Workflow): (reply: { ok: boolean }) => void {
+  const isReached = (each: Workflow): boolean =>
+    each === target || !target.parent || (!!each.h.task && !!each.parent && isReached(each.parent));
+  // A turn counts once its wake has been answered.
+  const turns = world.live.flatMap((each) =>
+    each.h.turn?.admission === null && isReached(each) ? [{ each, turn: each.h.turn.number }] : [],
+  );
+  return ({ ok }) => {
+    const going = turns.find(({ each, turn }) => ok && !each.orphaned && !each.results.has(turn));
+    if (going) fail('interrupt', going.each, `goes on after the interrupt of ${target.h.id} has returned`);
+  };
+}
+
 const hasUnnoticedEnd = (workflow: Workflow): boolean =>
   workflow.children.some((child) =>
     child.ended === 'terminated'

@@ -127,23 +127,16 @@ function usageLeftBy(world: World, workflow: Workflow): Usage {
   }, remains.usage);
 }
 
-/** Force-closes what is left below an ended workflow, and calls back when all of it has ended. */
+/** Force-closes a workflow, then each child that it had left when it ended, and calls back when all have ended. */
 export function closeRemains(world: World, top: Workflow, then: () => void): void {
-  const asked = new Set<Workflow>();
-  let over = false;
-  const sweep = () => {
-    const left = world.live.filter(({ chain }) => chain.includes(top));
-    if (left.length === 0 && !over) {
-      over = true;
-      then();
-    }
-    for (const each of left.filter((other) => !asked.has(other))) {
-      asked.add(each);
-      each.onEnd.push(sweep);
-      world.soon(() => send(world, each, 'close', { force: true }));
-    }
-  };
-  sweep();
+  if (!top.ended) {
+    top.onEnd.push(() => closeRemains(world, top, then));
+    return world.soon(() => send(world, top, 'close', { force: true }));
+  }
+  const left = VIEWS['coppice.remains'](top.h, undefined).children.flatMap(({ id }) => world.workflows.get(id) ?? []);
+  let open = left.length;
+  if (open === 0) then();
+  for (const child of left) closeRemains(world, child, () => --open === 0 && then());
 }
 
 function salvage(world: World, workflow: Workflow, lost: Workflow, finish: (outcome: unknown) => void): void {

@@ -64,6 +64,9 @@ function changed(world: World, workflow: Workflow): void {
 function drain(world: World, workflow: Workflow): void {
   workflow.draining = false;
   if (workflow.ended) return;
+  const mayContinue = workflow.sends === 0 && !isFinished(workflow.h);
+  const odds = world.scenario.continues * (workflow.jobs.size ? 0.05 : 1);
+  if (mayContinue && world.chance(odds)) return continueAsNew(world, workflow);
   let partly = false;
   for (const effect of effects(workflow.h)) {
     perform(world, workflow, effect);
@@ -72,15 +75,14 @@ function drain(world: World, workflow: Workflow): void {
   workflow.timerAt = nextTimer(workflow.h);
   if (partly) changed(world, workflow);
   else checkStep(world, workflow);
-  if (workflow.sends > 0) return;
-  if (!partly && isFinished(workflow.h)) return end(world, workflow, 'finished');
-  if (world.chance(world.scenario.continues * (workflow.jobs.size ? 0.05 : 1))) continueAsNew(world, workflow);
+  if (!partly && workflow.sends + workflow.watching === 0 && isFinished(workflow.h)) end(world, workflow, 'finished');
 }
 
 function continueAsNew(world: World, workflow: Workflow): void {
   world.count(workflow.jobs.size ? 'continued with jobs' : 'continued');
   workflow.h = copy(workflow.h);
   workflow.run++;
+  workflow.watching = 0;
   workflow.timerAt = null;
   feed(world, workflow, { type: 'continued' });
 }
@@ -129,8 +131,11 @@ function startChild(world: World, parent: Workflow, { child, input }: Extract<Ef
     if (parent.ended) return null;
     if (world.chance(world.scenario.failures / 4)) return { type: 'childNotStarted', child, error: 'no start' };
     world.count(`depth ${parent.chain.length}`);
+    parent.watching++;
     open(world, createHandle(sent, world.now), parent).onEnd.push(() => {
-      if (parent.run === run) feed(world, parent, { type: 'childEnded', child });
+      if (parent.run !== run) return;
+      parent.watching--;
+      feed(world, parent, { type: 'childEnded', child });
     });
     return { type: 'childStarted', child };
   });

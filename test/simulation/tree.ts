@@ -1,6 +1,6 @@
 // One tree from its start to its end: callers make their moves, a person answers what is left, and the tree is closed.
 import { createRoot } from '../../workflows/core/create.ts';
-import { checkAnswered, checkRest, requestsAt } from './checks.ts';
+import { checkAnswered, checkRest, expectInterrupted, requestsAt } from './checks.ts';
 import { agentNames, closeRemains } from './jobs.ts';
 import type { Move, Scenario } from './scenario.ts';
 import { end, feed, open, send } from './shell.ts';
@@ -61,7 +61,7 @@ function makeMove(world: World, { kind, target, signal }: Move): void {
       return send(world, workflow, 'wait', { replyTo });
     }
     case 'interrupt':
-      return send(world, workflow, 'interrupt', {}, hear);
+      return send(world, workflow, 'interrupt', {}, signal ? undefined : expectInterrupted(world, workflow));
     case 'close':
       return send(world, workflow, 'close', { force: world.chance(0.4) }, hear);
     case 'answer':

@@ -23,6 +23,8 @@ export class Workflow {
   ended: false | 'finished' | 'terminated' = false;
   run = 1;
   sends = 0;
+  /** The children that this run started and that it has not heard the end of. */
+  watching = 0;
   draining = false;
   timerAt: number | null = null;
   onEnd: (() => void)[] = [];
