@@ -9,7 +9,7 @@ import { cacheDir } from './cache-dir.ts';
 /** The options of a Temporal worker that decide what is in its bundle. */
 export type BundleOptions = Pick<
   WorkerOptions,
-  'workflowsPath' | 'interceptors' | 'dataConverter' | 'bundlerOptions' | 'plugins'
+  'workflowsPath' | 'interceptors' | 'dataConverter' | 'bundlerOptions' | 'plugins' | 'showStackTraceSources'
 >;
 
 const THIS_FILE = fileURLToPath(import.meta.url);
@@ -21,11 +21,13 @@ const ourModule = (name: string): string => join(WORKFLOWS, name + EXTENSION);
 
 /** Coppice's workflows and the user's, as one script for Temporal's sandbox. */
 export async function workflowBundle(options: BundleOptions = {}): Promise<{ code: string }> {
-  if (hasUserCode(options)) return { code: await build(options) };
+  if (hasUserCode(options) || options.showStackTraceSources) return { code: await build(options) };
   const file = cacheDir('bundles', `${await fingerprint()}.js`);
   const cached = await readFile(file, 'utf8').catch(() => undefined);
   if (cached) return { code: cached };
-  const code = await build({});
+  // A worker parses the source map at every start, and most of it is copies of the sources.
+  const devtool = 'inline-nosources-source-map';
+  const code = await build({ bundlerOptions: { webpackConfigHook: (config) => ({ ...config, devtool }) } });
   // Without a writable cache, as in many containers, every start builds the bundle.
   await save(file, code).catch(() => undefined);
   return { code };

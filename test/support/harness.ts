@@ -29,6 +29,7 @@ export async function harness({ address = process.env.COPPICE_TEST_ADDRESS, keep
   const { taskQueue = `test-${randomUUID()}`, store = join(dir, 'store.db'), namespace } = options;
   const connection = Connection.lazy({ address });
   const client = new Client({ connection, namespace, dataConverter: options.temporal?.dataConverter });
+  const coppice = new Coppice({ client, taskQueue });
   let stop: (() => Promise<void>) | undefined;
 
   async function stopWorker() {
@@ -44,6 +45,7 @@ export async function harness({ address = process.env.COPPICE_TEST_ADDRESS, keep
   async function close() {
     open.delete(close);
     try {
+      await coppice.close();
       await stopWorker();
     } finally {
       await connection.close();
@@ -53,7 +55,6 @@ export async function harness({ address = process.env.COPPICE_TEST_ADDRESS, keep
 
   if (!keep) open.add(close);
   await restartWorker();
-  const coppice = new Coppice({ client, taskQueue });
   return { coppice, client, address, taskQueue, store, stopWorker, restartWorker, close };
 }
 

@@ -27,7 +27,7 @@ export interface TestKit {
 /** A Temporal test server, a worker in this process and a client for them. */
 export async function testKit({ env: given, ...options }: TestKitOptions): Promise<TestKit> {
   // Loaded here so that a program that wants only scriptedModel loads no native module.
-  const { Client } = await import('@temporalio/client');
+  const { Client, Connection } = await import('@temporalio/client');
   const { Coppice } = await import('../../client/index.ts');
   const { timeSkippingEnvironment } = await import('../server/time-skipping.ts');
   const { startTestWorker } = await import('./test-worker.ts');
@@ -35,8 +35,14 @@ export async function testKit({ env: given, ...options }: TestKitOptions): Promi
 
   const env = given ?? (await timeSkippingEnvironment());
   const dir = await mkdtemp(join(tmpdir(), 'coppice-test-'));
-  const { namespace, connection, nativeConnection } = env;
+  const { namespace, nativeConnection } = env;
   const { taskQueue = `coppice-${randomUUID()}`, store = join(dir, 'store.db') } = options;
+  // The environment's own client skips time whenever a result is awaited, which would expire requests unasked.
+  // Coppice retries by itself. The SDK's retries are left out, since one that is due after close throws uncaught.
+  const connection = Connection.lazy({ ...env.connectionOptions, address: env.address, interceptors: [] });
+  const dataConverter = options.temporal?.dataConverter ?? env.client.options.dataConverter;
+  const client = new Client({ connection, namespace, dataConverter, interceptors: env.client.options.interceptors });
+  const coppice = new Coppice({ client, taskQueue });
   let stopWorker: (() => Promise<void>) | undefined;
   let closing: Promise<void> | undefined;
 
@@ -44,7 +50,10 @@ export async function testKit({ env: given, ...options }: TestKitOptions): Promi
     if (closing) throw new Error('This test kit is closed.');
     await stopWorker?.();
     options = { ...options, ...changes };
-    stopWorker = await startTestWorker({ ...options, connection: nativeConnection, namespace, taskQueue, store });
+    // The time-skipping server keeps sending queries to the worker that cached a workflow, even after it has gone.
+    const temporal = { ...(env.supportsTimeSkipping && { maxCachedWorkflows: 0 }), ...options.temporal };
+    const place = { connection: nativeConnection, namespace, taskQueue, store };
+    stopWorker = await startTestWorker({ ...options, ...place, temporal });
   }
 
   async function skip(ms: number): Promise<void> {
@@ -54,8 +63,10 @@ export async function testKit({ env: given, ...options }: TestKitOptions): Promi
 
   async function closeAll(): Promise<void> {
     try {
+      await coppice.close();
       await stopWorker?.();
     } finally {
+      await connection.close();
       if (!given) await env.teardown();
       await rm(dir, { recursive: true, force: true });
     }
@@ -64,11 +75,7 @@ export async function testKit({ env: given, ...options }: TestKitOptions): Promi
 
   try {
     await restartWorker();
-    // The environment's own client skips time whenever a result is awaited, which would expire requests unasked.
-    const { dataConverter, interceptors } = env.client.options;
-    const converter = options.temporal?.dataConverter ?? dataConverter;
-    const client = new Client({ connection, namespace, interceptors, dataConverter: converter });
-    return { coppice: new Coppice({ client, taskQueue }), env, skip, restartWorker, close };
+    return { coppice, env, skip, restartWorker, close };
   } catch (error) {
     await close();
     throw error;
