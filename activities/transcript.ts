@@ -41,6 +41,11 @@ async function resultsMessage(
   return { role: 'tool', content };
 }
 
+/** Providers refuse a message of white space. */
+function userMessage(text: string): ModelMessage {
+  return { role: 'user', content: text.trim() ? text.toWellFormed() : '(empty)' };
+}
+
 /** `previous` is the message before, whose calls the results answer. */
 export async function messagesOf(
   shelf: Shelf,
@@ -49,7 +54,7 @@ export async function messagesOf(
 ): Promise<ModelMessage[]> {
   const messages: ModelMessage[] = [];
   for (const item of unsaved) {
-    if ('user' in item) messages.push({ role: 'user', content: (await shelf.unclip(item.user)).toWellFormed() });
+    if ('user' in item) messages.push(userMessage(await shelf.unclip(item.user)));
     else if (item.results.some(Boolean)) messages.push(await resultsMessage(shelf, callsOf(previous), item.results));
   }
   return messages;

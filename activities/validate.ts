@@ -97,6 +97,7 @@ export function checkAgent(name: unknown, options: { budget?: unknown; tools?: o
   for (const tool of Object.keys(options.tools ?? {})) {
     if (!TOOL_NAME.test(tool))
       throw new TypeError(`${what}: the tool name "${tool}" must be 1 to 64 letters, digits, _ or -`);
+    if (tool in Object.prototype) throw new TypeError(`${what}: the tool name "${tool}" is JavaScript's; use another`);
     if (tool === TASK && options.team) throw new TypeError(`${what}: with a team, the tool name "${TASK}" is taken`);
   }
 }

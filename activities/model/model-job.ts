@@ -62,7 +62,7 @@ async function prepare(
 ): Promise<{ system?: string; toolbox: Toolbox; baseBytes: number }> {
   const { instructions } = definition.agent;
   const own = typeof instructions === 'function' ? await instructions(hookContextOf(scope, signal)) : instructions;
-  const system = [own, definition.output?.instructions].filter(Boolean).join('\n\n').toWellFormed() || undefined;
+  const system = [own, definition.output?.instructions].filter(Boolean).join('\n\n').toWellFormed().trim() || undefined;
   const toolbox = await allToolsOf(host, definition, signal);
   return { system, toolbox, baseBytes: jsonBytes(system) + toolbox.bytes };
 }
@@ -136,7 +136,7 @@ export async function runModel(host: Host, scope: Scope, job: ModelJob, life: Li
     tools: toolbox.offered,
     toolsOff: job.toolsOff || keepSteps !== undefined,
     settings: { ...agent.settings, ...(job.reserved && { maxOutputTokens: spec.outputCap }) },
-    telemetry: host.options.telemetry,
+    telemetry: host.options.telemetry && { functionId: agent.name, ...host.options.telemetry },
     idleTimeoutMs: agent.idleTimeoutMs ?? DEFAULT_IDLE_TIMEOUT_MS,
     signal: life.signal,
     inputBytes: () => baseBytes + jsonBytes(sent),

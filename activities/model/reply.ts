@@ -41,13 +41,15 @@ export function mend(
   const content = reply.content.flatMap((part): Exclude<AssistantModelMessage['content'], string> => {
     if (part.type === 'text')
       return part.text.trim() || part.providerOptions ? [{ ...part, text: part.text.toWellFormed() }] : [];
+    if (part.type === 'reasoning') return [{ ...part, text: part.text.toWellFormed() }];
     if (part.type !== 'tool-call' || part.providerExecuted) return [part];
     const index = ids.size;
     let id = part.toolCallId;
     for (let n = index; !CALL_ID.test(id) || ids.has(id) || isUsed(earlier, id); n++)
       id = `call_${entry.split('#').at(-1)}_${n}`;
     ids.add(id);
-    const legal = TOOL_NAME.test(part.toolName);
+    // Provider packages look names up in plain objects, where `constructor` finds something.
+    const legal = TOOL_NAME.test(part.toolName) && !(part.toolName in Object.prototype);
     const flaw = legal
       ? flawOf(part, unparsed.get(index))
       : `There is no tool ${JSON.stringify(preview(part.toolName, 80))}.`;
@@ -61,8 +63,10 @@ export function mend(
       },
     ];
   });
-  if (ids.size > LIMITS.callsPerReply)
-    return { reply: { ...reply, content: content.filter((part) => part.type !== 'tool-call') } };
+  const kept = ids.size > LIMITS.callsPerReply ? content.filter((part) => part.type !== 'tool-call') : content;
+  // Providers refuse reasoning that leads to nothing.
+  if (kept.every((part) => part.type === 'reasoning')) return { reply: { ...reply, content: [] } };
+  if (kept !== content) return { reply: { ...reply, content: kept } };
   return { reply: { ...reply, content }, ...(Object.keys(flaws).length > 0 && { flaws }) };
 }
 

@@ -1,7 +1,14 @@
 // One attempt at a streamed model call, through the AI SDK.
 import { type AssistantModelMessage, type LanguageModelUsage, type ModelMessage, streamText, type ToolSet } from 'ai';
 import { jsonBytes, utf8Bytes } from '../../workflows/protocol/text.ts';
-import { estimatedUsage, estimateTokens, modelUsage, noUsage, type Usage } from '../../workflows/protocol/usage.ts';
+import {
+  addUsage,
+  estimatedUsage,
+  estimateTokens,
+  modelUsage,
+  noUsage,
+  type Usage,
+} from '../../workflows/protocol/usage.ts';
 import type { Model, ModelSettings } from '../agent.ts';
 import { modelNameOf } from '../definitions.ts';
 import type { HostOptions } from '../host.ts';
@@ -44,9 +51,10 @@ function usageOf(request: ModelRequest, reported: LanguageModelUsage, reply: Ass
   const cacheWrite = count(reported.inputTokenDetails?.cacheWriteTokens);
   const [input, output] = [count(reported.inputTokens), count(reported.outputTokens)];
   const name = modelNameOf(request.model);
-  if (input + output === 0)
-    return estimatedUsage(name, estimateTokens(request.inputBytes()), estimateTokens(jsonBytes(reply.content)));
-  return modelUsage(name, { input: Math.max(0, input - cacheRead - cacheWrite), cacheRead, cacheWrite, output });
+  const known = modelUsage(name, { input: Math.max(0, input - cacheRead - cacheWrite), cacheRead, cacheWrite, output });
+  const missingInput = input ? 0 : estimateTokens(request.inputBytes());
+  const missingOutput = output || reply.content.length === 0 ? 0 : estimateTokens(jsonBytes(reply.content));
+  return addUsage(known, estimatedUsage(name, missingInput, missingOutput));
 }
 
 /** The official providers keep their headers in a function on the model; another may not. */
@@ -59,6 +67,33 @@ async function credentialsOf({ model, settings }: ModelRequest): Promise<string[
     .filter(([name]) => /auth|key|token|secret/i.test(name))
     .map(([, value]) => String(value).replace(/^\w+ /, ''))
     .filter((value) => value.length >= 6);
+}
+
+/** The SDK's spans record a call's headers and a provider's error as they are, so it must see neither. */
+function withoutSecrets(request: ModelRequest): { model: Model; headers: undefined } {
+  const { model, settings } = request;
+  async function doStream(options: { headers?: object }): Promise<unknown> {
+    try {
+      return await model.doStream({ ...options, headers: { ...options.headers, ...settings.headers } } as never);
+    } catch (error) {
+      throw new Redacted(faultOf(error, false, await credentialsOf(request)).message, error);
+    }
+  }
+  const get = (_: Model, key: keyof Model): unknown => (key === 'doStream' ? doStream : model[key]);
+  return { model: new Proxy(model, { get }), headers: undefined };
+}
+
+class Redacted extends Error {
+  readonly #original: unknown;
+
+  constructor(message: string, original: unknown) {
+    super(message);
+    this.#original = original;
+  }
+
+  static originalOf(error: unknown): unknown {
+    return error instanceof Redacted ? error.#original : error;
+  }
 }
 
 interface Seen {
@@ -76,6 +111,7 @@ async function read(
   const stream = streamText({
     ...settings,
     model,
+    ...(telemetry && withoutSecrets(request)),
     system,
     // The SDK validates all of `messages` on every call, which would make a long conversation quadratic.
     // What `prepareStep` gives it is not validated, and ours came from the SDK.
@@ -122,7 +158,7 @@ export async function streamModel(request: ModelRequest): Promise<Streamed> {
     return await untilAborted(signal, () => read(request, signal, seen, () => idle.refresh()));
   } catch (error) {
     // A request that we gave up on may have been worked on, whatever came back.
-    const fault = faultOf(error, seen.streaming || signal.aborted, await credentialsOf(request));
+    const fault = faultOf(Redacted.originalOf(error), seen.streaming || signal.aborted, await credentialsOf(request));
     stop.abort();
     if (fault.refused) return { fault, usage: noUsage() };
     const [input, output] = [estimateTokens(request.inputBytes()), estimateTokens(seen.outputBytes)];

@@ -12,8 +12,12 @@ export async function validated(schema: Schema<unknown>, value: unknown): Promis
 
 /** A copy as JSON. Providers refuse half a surrogate pair, which a tool's `slice` easily makes. */
 export function wellFormed<T>(value: T): T {
-  const mend = (_: string, part: unknown): unknown =>
-    typeof part === 'string' ? part.toWellFormed() : typeof part === 'bigint' ? String(part) : part;
+  const mend = (_: string, part: unknown): unknown => {
+    if (typeof part === 'string' || typeof part === 'bigint') return String(part).toWellFormed();
+    if (typeof part !== 'object' || part === null || Array.isArray(part)) return part;
+    if (Object.keys(part).every((key) => key.isWellFormed())) return part;
+    return Object.fromEntries(Object.entries(part).map(([key, field]) => [key.toWellFormed(), field]));
+  };
   return JSON.parse(JSON.stringify(value, mend) ?? 'null') as T;
 }
 
