@@ -11,7 +11,7 @@ import { sdkDownload } from './sdk-download.ts';
 const START_TIMEOUT_MS = 60_000;
 
 // By default the server looks for new tasks 20 times a second and fires timers up to a second late.
-const TUNING = [
+export const TUNING = [
   'history.transferProcessorMaxPollRPS=1000',
   'history.timerProcessorMaxPollRPS=1000',
   'history.timerProcessorMaxTimeShift="5ms"',

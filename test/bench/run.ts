@@ -1,0 +1,127 @@
+// npm run bench [-- names of rows] [--rounds=N]: Coppice, the floor and the peer take turns on one server.
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { cpus, tmpdir, totalmem } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { parseArgs } from 'node:util';
+import { Client, Connection } from '@temporalio/client';
+import { TUNING } from '../../worker/server/dev-server.ts';
+import { startTemporal } from '../support/servers.ts';
+
+const { values, positionals } = parseArgs({ options: { rounds: { type: 'string', default: '3' } }, allowPositionals: true });
+const dir = await mkdtemp(join(tmpdir(), 'coppice-bench-'));
+const server = await startTemporal();
+const client = new Client({ connection: await Connection.connect({ address: server.address }) });
+const FILES = { coppice: 'coppice.js', floor: 'floor.js', peer: 'peer/peer.js' };
+const processes = new Map();
+
+async function messageFrom(child): Promise<any> {
+  const done = new AbortController();
+  const exit = once(child, 'exit', done).then(() => Promise.reject(new Error('A contender has exited')));
+  return (await Promise.race([once(child, 'message', done), exit]).finally(() => done.abort()))[0];
+}
+
+/** Each contender has a process of its own. `name` may carry the size of the workflow cache, as in `coppice 100`. */
+async function ask(name, work) {
+  if (!processes.has(name)) {
+    const [kind, ...cache] = name.split(' ');
+    const args = [server.address, join(dir, `${name}.db`), ...cache];
+    processes.set(name, fork(fileURLToPath(new URL(FILES[kind], import.meta.url)), args, { execArgv: ['--expose-gc'] }));
+    await messageFrom(processes.get(name));
+    await ask(name, { work: 'steps', steps: 20, bytes: 8 });
+  }
+  processes.get(name).send(work);
+  return messageFrom(processes.get(name));
+}
+
+/** Counts a workflow's runs and all its descendants'. */
+async function historyOf(workflowId, runId?) {
+  const handle = client.workflow.getHandle(workflowId, runId);
+  const [{ historyLength, historySize }, { events }] = await Promise.all([handle.describe(), handle.fetchHistory()]);
+  const total = { events: historyLength, bytes: historySize };
+  const earlier = events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId;
+  const children = events.flatMap((event) => event.childWorkflowExecutionStartedEventAttributes?.workflowExecution.workflowId ?? []);
+  for (const [id, run] of [...(earlier ? [[workflowId, earlier]] : []), ...children.map((id) => [id])]) {
+    const part = await historyOf(id, run);
+    total.events += part.events;
+    total.bytes += part.bytes;
+  }
+  return total;
+}
+
+/** The median round of each contender. */
+async function measure(names, work, rounds = Number(values.rounds)) {
+  const runs = names.map(() => []);
+  for (let round = 0; round < rounds; round++) {
+    for (const [index, name] of names.entries()) runs[index].push(await ask(name, work));
+  }
+  const medians = runs.map((all) => all.sort((a, b) => a.ms - b.ms)[all.length >> 1]);
+  for (const [index, run] of medians.entries()) {
+    if (run.workflowId) Object.assign(run, await historyOf(run.workflowId));
+    const history = run.events ? `, ${run.events} events, ${Math.round(run.bytes / 1024)} KiB` : '';
+    console.log(`  ${names[index]}: ${Math.round(run.ms)} ms${history}, process ${Math.round(run.rss / 2 ** 20)} MiB`);
+  }
+  return medians;
+}
+
+function ratio(what, value, target) {
+  const met = target.atMost === undefined ? value >= target.atLeast : value <= target.atMost;
+  const goal = target.atMost === undefined ? `at least ${target.atLeast}` : `at most ${target.atMost}`;
+  console.log(`  => ${what}: ${Number(value.toPrecision(3))} (${goal}: ${met ? 'met' : 'MISSED'})`);
+}
+
+const ROWS = {
+  async steps() {
+    const [ours, floor] = await measure(['coppice', 'floor'], { work: 'steps', steps: 50 });
+    ratio("50 steps, time over the floor's", ours.ms / floor.ms, { atMost: 1.3 });
+    ratio("events over the floor's", ours.events / floor.events, { atMost: 1.1 });
+  },
+  async peer() {
+    const [ours, peer] = await measure(['coppice', 'peer'], { work: 'steps', steps: 100, bytes: 8192 });
+    ratio("100 steps of 8 KB, time over the peer's", ours.ms / peer.ms, { atMost: 0.7 });
+    ratio("history over the peer's", ours.bytes / peer.bytes, { atMost: 0.02 });
+  },
+  async oneCall() {
+    const [ours, floor] = await measure(['coppice', 'floor'], { work: 'oneCall' }, 7 * Number(values.rounds));
+    ratio("one model call, time over the floor's", ours.ms / floor.ms, { atMost: 2 });
+  },
+  async fanOut() {
+    const [ours, floor] = await measure(['coppice', 'floor'], { work: 'fanOut', children: 64 });
+    ratio("64 children, time over the floor's", ours.ms / floor.ms, { atMost: 1.5 });
+    const [wide] = await measure(['coppice'], { work: 'fanOut', children: 640 }, 1);
+    ratio('640 children over 64', wide.ms / ours.ms, { atMost: 12 });
+  },
+  async trees() {
+    const [ours, floor] = await measure(['coppice', 'floor'], { work: 'trees', trees: 100 });
+    ratio("100 trees at once, throughput over the floor's", floor.ms / ours.ms, { atLeast: 0.7 });
+  },
+  async long() {
+    const [ours] = await measure(['coppice'], { work: 'steps', steps: 2000 }, 1);
+    ratio('the last 100 of 2,000 steps over the first 100', ours.lastMs / ours.firstMs, { atMost: 2 });
+  },
+  async suspended() {
+    const [all, few] = await measure(['coppice 2000', 'coppice 100'], { work: 'suspended', handles: 1000 }, 1);
+    ratio('1,000 suspended, events added in 10 s to 6 sampled workflows', all.growth, { atMost: 0 });
+    ratio('KB of heap for each cached handle', all.heapBytes / 1e6, { atMost: 200 });
+    ratio('heap with a cache of 100 over that with all cached', few.heapBytes / all.heapBytes, { atMost: 0.5 });
+  },
+};
+
+try {
+  const unknown = positionals.find((name) => !(name in ROWS));
+  if (unknown) throw new Error(`There is no row ${unknown}. The rows are ${Object.keys(ROWS).join(', ')}.`);
+  const { serverVersion } = await client.workflowService.getSystemInfo({});
+  console.log(`${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`);
+  console.log(`Temporal ${serverVersion} in memory, with ${TUNING.join(' ')}`);
+  for (const name of positionals.length ? positionals : Object.keys(ROWS)) {
+    console.log(name);
+    await ROWS[name]();
+  }
+} finally {
+  for (const child of processes.values()) child.kill('SIGKILL');
+  await client.connection.close();
+  await server.stop();
+  await rm(dir, { recursive: true, force: true });
+}
