@@ -15,7 +15,7 @@ function mayImport(files, allowed, ...packages) {
 }
 
 export default defineConfig(
-  { ignores: ['dist', '.coppice', '**/node_modules'] },
+  { ignores: ['dist', 'test/types/from-docs', '.coppice', '**/node_modules'] },
   js.configs.recommended,
   ts.configs.recommended,
   {
