@@ -8,7 +8,7 @@ import { isOpen } from './history.ts';
 import { GRPC, grpcCodeOf } from './link.ts';
 import { listRuns } from './list.ts';
 import type { Place } from './place.ts';
-import { firstRunOf, walk } from './survey.ts';
+import { walk } from './survey.ts';
 import { close } from './verbs.ts';
 
 const VISIBILITY_LAG_MS = 5_000;
@@ -52,23 +52,10 @@ export async function deleteTree(root: Place): Promise<void> {
     if (!isOpen(now) && now.runId === walked[0]?.runId) return;
     throw refusal({ error: `delete: a new tree has taken the id "${tree}" meanwhile; delete again to erase both` });
   };
-  const erased = new Set<string>();
-  const errands: Run[] = [];
-  const erase = async (run: string | undefined): Promise<void> => {
-    if (!run || erased.has(run)) return;
-    const { workflowId } = await runErrand({ ...root, run }, { kind: 'erase' });
-    erased.add(run);
-    errands.push(await link.describe(workflowId));
-  };
-
   await requireClosed();
-  await erase(surveys[0]?.run);
-  const listed = await listedRuns(root, errands[0]?.workflowId ?? tree);
+  const { workflowId } = await runErrand({ ...root, run: surveys[0]?.run ?? '' }, { kind: 'erase' });
+  const [errand, listed] = await Promise.all([link.describe(workflowId), listedRuns(root, workflowId)]);
   await requireClosed();
-  for (const { runId } of listed.filter(({ type }) => type === WORKFLOW.tree)) {
-    const earlier = await link.call(() => link.client.workflow.getHandle(tree, runId).describe()).catch(ifNotFound);
-    if (earlier) await erase(firstRunOf(earlier));
-  }
 
   const remove = async ({ workflowId, runId }: Run): Promise<void> => {
     const request = { namespace: link.namespace, workflowExecution: { workflowId, runId } };
@@ -78,7 +65,7 @@ export async function deleteTree(root: Place): Promise<void> {
       .catch(ifUnimplemented);
   };
   // The root goes last, so a delete that fails half way can be repeated.
-  const runs = [...new Map([...listed, ...walked, ...errands].map((run) => [run.runId, run])).values()];
+  const runs = [...new Map([...listed, ...walked, errand].map((run) => [run.runId, run])).values()];
   const isRoot = ({ runId }: Run): boolean => runId === walked[0]?.runId;
   await mapBounded(
     runs.filter((run) => !isRoot(run)),

@@ -2,13 +2,12 @@ import type { ModelMessage } from 'ai';
 import type { Budget, Context, Reply, Request, Result, Snapshot } from '../workflows/protocol/types.ts';
 import { mapBounded } from './async.ts';
 import { readMessages, wholeRequest, wholeSnapshot } from './errands.ts';
-import { refusal } from './errors.ts';
 import { checkOptions } from './input.ts';
 import type { Place } from './place.ts';
 import { query } from './query.ts';
 import { stream, type StreamEvent, type StreamOptions } from './stream.ts';
 import { explained, inspect, survey, walk } from './survey.ts';
-import { close, send } from './verbs.ts';
+import { close, send, spawn } from './verbs.ts';
 import { wait, type WaitOptions } from './wait.ts';
 
 export interface VerbOptions {
@@ -50,9 +49,7 @@ export class Handle {
   /** Starts an idle child. A refusal is thrown, with its `limit`. */
   async spawn(agent: string, options: SpawnOptions = {}): Promise<Handle> {
     checkOptions('spawn', options, ['budget', 'context', 'key']);
-    const reply = await send(this.#place, 'spawn', { ...options, agent });
-    if (!reply.ok) throw refusal(reply);
-    return new Handle({ ...this.#place, handle: reply.handle as string });
+    return new Handle(await spawn(this.#place, { ...options, agent }));
   }
 
   /** Adds to the inbox, and starts nothing. */
@@ -62,7 +59,7 @@ export class Handle {
 
   /** Starts or queues a turn on the prompt and the inbox. The Reply has the turn's number. */
   wake(prompt?: string, options: VerbOptions = {}): Promise<Reply> {
-    return send(this.#place, 'wake', { ...options, prompt });
+    return send(this.#place, 'wake', typeof options === 'object' ? { ...options, prompt } : options);
   }
 
   /** A turn's Result. It adds no history, and outlasts restarts of workers and of the server. */

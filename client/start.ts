@@ -15,13 +15,13 @@ import { causeNamed, DEADLINE_MS, type Link, rootMessageOf } from './link.ts';
 import type { Place } from './place.ts';
 import { query } from './query.ts';
 import { survey } from './survey.ts';
-import { failedResult, nextResult, patiently, type Watch } from './wait.ts';
+import { failedResult, nextResult, patiently, progressOf, type Watch } from './wait.ts';
 
 /** The start, and the first workflow task's being scheduled. */
 const EVENTS_BEFORE_A_WORKER = 2;
 const TAKEN_BY_NOW_MS = 1_000;
 /** Most signals to a one-shot root bring its agent's last report, and then the end comes sooner than a query would. */
-const REPORTS: Watch = { wakesOn: (kind) => kind === 'workflowExecutionSignaled', delayMs: 50 };
+const REPORTS: Watch = { wakesOn: (kind) => kind === 'workflowExecutionSignaled', delayMs: 50, recheckMs: 1_000 };
 
 const never = (): Promise<never> => new Promise(() => {});
 
@@ -107,6 +107,9 @@ async function outcomeOf(root: Place, runId: string, isNew: boolean): Promise<Wi
     }
     // The withdrawal of a tree that no worker took ends it too, and has the better error.
     if (failure?.message.startsWith('No worker') && isNew) return never();
+    // A cancelled tree closes in good order, so it has a Result, though its last event does not.
+    const closed = failure?.name === 'CancelledFailure' && (await progressOf(root, 1, signal)).result;
+    if (closed) return closed;
     const fate = failure?.name === 'TerminatedFailure' ? 'was terminated in Temporal' : 'ended without a result';
     const error = `the tree ${fate}${failure ? `: ${rootMessageOf(failure)}` : ''}`;
     return resultIn(end) ?? failedResult(root, 1, 'error', error);

@@ -18,7 +18,7 @@ export interface Located {
   run: string | undefined;
 }
 
-export function firstRunOf(description: WorkflowExecutionDescription): string | undefined {
+function firstRunOf(description: WorkflowExecutionDescription): string | undefined {
   return description.raw.workflowExecutionInfo?.firstRunId || undefined;
 }
 

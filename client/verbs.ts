@@ -4,7 +4,7 @@ import type { Reply } from '../workflows/protocol/types.ts';
 import { parseVerb, type Verb } from '../workflows/protocol/verbs.ts';
 import { backOff } from './async.ts';
 import { runErrand } from './errands.ts';
-import { CoppiceError, hasCode } from './errors.ts';
+import { CoppiceError, hasCode, refusal } from './errors.ts';
 import { endOf, isOpen, wasTerminated } from './history.ts';
 import { parseAsJson } from './input.ts';
 import { causeNamed, DEADLINE_MS } from './link.ts';
@@ -13,6 +13,9 @@ import { query, stillServed } from './query.ts';
 import { explained, locate, survey } from './survey.ts';
 
 type UpdateVerb = Exclude<Verb, 'wait'>;
+
+/** An Update such as `close` could mean anything to a workflow that merely has the id. */
+const knownToBeOurs = new WeakSet<Place>();
 
 async function replyOfClosed(place: Place, verb: UpdateVerb, key: string): Promise<Reply> {
   await survey(place);
@@ -29,8 +32,8 @@ async function deliver(place: Place, verb: UpdateVerb, input: { key: string }): 
   const workflowId = workflowOf(place);
   const update = (): Promise<Reply> =>
     link.client.workflow.getHandle(workflowId).executeUpdate(verb, { args: [input] });
-  // An Update of that name could mean anything to a workflow that is not ours.
-  if (!isOpen((await locate(place)).description)) return replyOfClosed(place, verb, input.key);
+  if (!knownToBeOurs.has(place)) await locate(place);
+  knownToBeOurs.add(place);
   let giveUpAt = Infinity;
   for (const pause = backOff(10, 500); ; await link.race([pause])) {
     try {
@@ -52,6 +55,14 @@ async function deliver(place: Place, verb: UpdateVerb, input: { key: string }): 
 export async function send(place: Place, verb: UpdateVerb, input: unknown): Promise<Reply> {
   const parsed = parseAsJson(verb, input, (json) => parseVerb(verb, json));
   return parsed.ok ? explained(place, deliver(place, verb, { key: randomUUID(), ...parsed.value })) : parsed;
+}
+
+export async function spawn(parent: Place, input: unknown): Promise<Place> {
+  const reply = await send(parent, 'spawn', input);
+  if (!reply.ok) throw refusal(reply);
+  const child = { ...parent, handle: reply.handle as string };
+  knownToBeOurs.add(child);
+  return child;
 }
 
 /** Returns once the handle and all below it have closed. */

@@ -62,23 +62,24 @@ export interface Watch {
   wakesOn: (kind: string) => boolean;
   /** How long to let things settle before that query. */
   delayMs: number;
+  /** The first pause before a query that no event called for. Some servers drop events from a long poll. */
+  recheckMs: number;
 }
 
-const ANY_NEWS: Watch = { wakesOn: (kind) => !QUIET_EVENT.test(kind), delayMs: 0 };
+const ANY_NEWS: Watch = { wakesOn: (kind) => !QUIET_EVENT.test(kind), delayMs: 0, recheckMs: 250 };
 
 /** The turn's result, which is not there yet. `run`, if known, keeps a later tree of the same id out of it. */
 export function nextResult(
   place: Place,
   { turn, run }: { turn: number; run?: string },
   outer: AbortSignal,
-  { wakesOn, delayMs }: Watch = ANY_NEWS,
+  { wakesOn, delayMs, recheckMs }: Watch = ANY_NEWS,
 ): Promise<{ run: string; result: WireResult }> {
   const bell = new Bell();
   const listen: Task<never> = (signal) =>
     follow(place.link, workflowOf(place), (kind) => wakesOn(kind) && bell.ring(), signal);
   const ask: Task<{ run: string; result: WireResult }> = async (signal) => {
-    // The timer is for servers that drop events from a long poll.
-    for (const pause = backOff(250, 10_000); ;) {
+    for (const pause = backOff(recheckMs, 10_000); ;) {
       await race([() => bell.heard(), pause], signal);
       await sleep(delayMs, signal);
       bell.reset();
