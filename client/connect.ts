@@ -1,12 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import {
-  Client,
-  type ClientOptions,
-  Connection,
-  type ConnectionOptions,
-  defaultGrpcRetryOptions,
-  makeGrpcRetryInterceptor,
-} from '@temporalio/client';
+import { Client, type ClientOptions, Connection, type ConnectionOptions } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { CoppiceError } from './errors.ts';
 import { GRPC, grpcCodeOf, noServer, rootMessageOf } from './link.ts';
@@ -41,12 +34,11 @@ export async function connect(options: ConnectOptions): Promise<Client> {
   const env = loadClientConnectConfig();
   const given = options.address ?? options.connection?.address ?? env.connectionOptions.address;
   const address = given || ((await embeddedAddress()) ?? 'localhost:7233');
-  // By default a query that finds the workflow's buffer full waits 1.7 s for its next try.
-  const retry = defaultGrpcRetryOptions({ initialIntervalMs: () => 15, maxAttempts: 5 });
   try {
     const connection = await Connection.connect({
       connectTimeout: CONNECT_TIMEOUT_MS,
-      interceptors: [makeGrpcRetryInterceptor(retry)],
+      // The link retries. The SDK would pause 1.7 s for a full query buffer, and cannot be made to stop.
+      interceptors: [],
       ...env.connectionOptions,
       ...options.connection,
       // By default the pause between tries to reconnect grows to two minutes.

@@ -95,7 +95,7 @@ export class Coppice {
 
   /** Ends this client's waits and streams, and the connection if `connect` made it. The trees go on. */
   async close(): Promise<void> {
-    this.#link.close();
+    await this.#link.close();
     if (this.#ownsConnection) await this.client.connection.close();
   }
 }

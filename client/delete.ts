@@ -3,7 +3,7 @@ import type { WorkflowExecutionInfo } from '@temporalio/client';
 import { errandPrefixOf, HANDLE_ID, ROOT, WORKFLOW, workflowIdOf } from '../workflows/protocol/names.ts';
 import { backOff, mapBounded } from './async.ts';
 import { runErrand } from './errands.ts';
-import { ifNotFound, refusal } from './errors.ts';
+import { CoppiceError, ifNotFound, refusal } from './errors.ts';
 import { isOpen } from './history.ts';
 import { GRPC, grpcCodeOf } from './link.ts';
 import { listRuns } from './list.ts';
@@ -12,6 +12,7 @@ import { walk } from './survey.ts';
 import { close } from './verbs.ts';
 
 const VISIBILITY_LAG_MS = 5_000;
+const DELETION_MS = 300_000;
 
 type Run = Pick<WorkflowExecutionInfo, 'workflowId' | 'runId' | 'type'>;
 
@@ -42,6 +43,15 @@ async function listedRuns({ link, tree }: Place, newest: string): Promise<Run[]>
   }
 }
 
+/** Temporal deletes in the background, and until then `run` would take the old Result for that of a new tree. */
+async function untilGone({ link, tree }: Place, runId: string | undefined): Promise<void> {
+  const giveUpAt = Date.now() + DELETION_MS;
+  for (const pause = backOff(20, 500); Date.now() < giveUpAt; await link.race([pause])) {
+    if ((await link.describe(tree).catch(ifNotFound))?.runId !== runId) return;
+  }
+  throw new CoppiceError('failed', `The store has erased "${tree}", but Temporal has yet to carry out its deletion.`);
+}
+
 export async function deleteTree(root: Place): Promise<void> {
   const { link, tree } = root;
   await close(root, {});
@@ -57,9 +67,9 @@ export async function deleteTree(root: Place): Promise<void> {
   const [errand, listed] = await Promise.all([link.describe(workflowId), listedRuns(root, workflowId)]);
   await requireClosed();
 
-  const remove = async ({ workflowId, runId }: Run): Promise<void> => {
+  const remove = ({ workflowId, runId }: Run): Promise<unknown> => {
     const request = { namespace: link.namespace, workflowExecution: { workflowId, runId } };
-    await link
+    return link
       .call(() => link.client.workflowService.deleteWorkflowExecution(request))
       .catch(ifNotFound)
       .catch(ifUnimplemented);
@@ -71,5 +81,6 @@ export async function deleteTree(root: Place): Promise<void> {
     runs.filter((run) => !isRoot(run)),
     remove,
   );
-  await mapBounded(runs.filter(isRoot), remove);
+  const [removing] = await mapBounded(runs.filter(isRoot), remove);
+  if (removing) await untilGone(root, walked[0]?.runId);
 }

@@ -11,20 +11,22 @@ const SERVER_GRACE_MS = 5_000;
 const WORKER_GRACE_MS = 4_000;
 const WORKER_SEEN_FOR_MS = 10_000;
 const RETRY_FOR_MS = 60_000;
+const SDK_RETRY_PAUSE_MS = 6_000;
 /** A killed worker stays listed as a poller for minutes, so only a deadline finds it out. */
 export const DEADLINE_MS = 20_000;
 
 export const GRPC = {
   cancelled: 1,
+  unknown: 2,
   deadlineExceeded: 4,
   notFound: 5,
   resourceExhausted: 8,
-  failedPrecondition: 9,
   aborted: 10,
   unimplemented: 12,
   unavailable: 14,
 } as const;
 const PASSING: unknown[] = [
+  GRPC.unknown,
   GRPC.cancelled,
   GRPC.deadlineExceeded,
   GRPC.resourceExhausted,
@@ -32,7 +34,7 @@ const PASSING: unknown[] = [
   GRPC.unavailable,
 ];
 const PASSING_TEXT =
-  /workflow is closing|no poller seen|task in failed state|task is not scheduled|not ready|query.*(cleared|retry)|failed to connect/i;
+  /workflow is closing|no poller seen|task in failed state|task is not scheduled|not ready|query.*(cleared|retry)|failed to connect|RST_STREAM/i;
 const WORKFLOW_TASK_QUEUE = 1;
 
 function causesOf(error: unknown): Error[] {
@@ -74,6 +76,7 @@ export class Link {
   readonly client: Client;
   readonly taskQueue: string;
   readonly #closed = new AbortController();
+  readonly #tries = new Set<Promise<unknown>>();
   readonly #workerSeenAt = new Map<string, number>();
 
   constructor(client: Client, taskQueue: string) {
@@ -87,8 +90,10 @@ export class Link {
   }
 
   /** Ends the calls in flight and refuses new ones. */
-  close(): void {
+  async close(): Promise<void> {
     this.#closed.abort(new CoppiceError('failed', 'This Coppice client has been closed. Its trees go on.'));
+    // An abort does not stop the SDK's own retry, which throws out of a timer if it finds the connection closed.
+    await race<unknown>([() => Promise.allSettled(this.#tries), after(SDK_RETRY_PAUSE_MS, () => null)]);
   }
 
   /** Like `race`, and ends when the link closes. */
@@ -104,7 +109,12 @@ export class Link {
 
   /** One try. The SDK never removes its abort listeners, so each try has a signal of its own. */
   once<T>(rpc: () => Promise<T>, signal?: AbortSignal): Promise<T> {
-    return race([(own) => this.client.withAbortSignal(own, rpc)], signal);
+    const send: Task<T> = (own) => {
+      const sent = this.client.withAbortSignal(own, rpc);
+      this.#tries.add(sent);
+      return sent.finally(() => this.#tries.delete(sent));
+    };
+    return race([send], signal);
   }
 
   describe(workflowId: string, signal?: AbortSignal): Promise<WorkflowExecutionDescription> {

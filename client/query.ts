@@ -30,7 +30,7 @@ function share(link: Link, workflowId: string, name: string, args: unknown[]): S
   const controller = new AbortController();
   const before = lane.last;
   let sent = false;
-  const ask = async (): Promise<unknown> => {
+  const send = async (): Promise<unknown> => {
     await before;
     if (!sent && lane.unsent.get(question) === shared) lane.unsent.delete(question);
     sent = true;
@@ -38,7 +38,7 @@ function share(link: Link, workflowId: string, name: string, args: unknown[]): S
     return link.client.workflow.getHandle(workflowId).query(name, ...args);
   };
   // The time in line counts towards the deadline.
-  const answer = link.call(ask, { servedBy: workflowId, signal: controller.signal });
+  const answer = link.call(send, { servedBy: workflowId, signal: controller.signal });
   const shared = { answer, callers: 0, controller };
   const last = Promise.allSettled([before, answer.finally(() => controller.abort())]).then(() => {
     if (lane.last === last) lanes.delete(workflowId);
@@ -48,33 +48,40 @@ function share(link: Link, workflowId: string, name: string, args: unknown[]): S
   return shared;
 }
 
-export async function query<Name extends QueryName>(
-  place: Place,
-  name: Name,
-  input: Queries[Name][0],
+async function ask(
+  link: Link,
+  workflowId: string,
+  name: string,
+  args: unknown[],
   signal?: AbortSignal,
-): Promise<Queries[Name][1]> {
+): Promise<unknown> {
   signal?.throwIfAborted();
-  const shared = share(place.link, workflowOf(place), name, input === undefined ? [] : [input]);
+  const shared = share(link, workflowId, name, args);
   shared.callers++;
   try {
-    return copyOf(await race([() => shared.answer], signal)) as Queries[Name][1];
+    // Callers who shared a query must not share its objects.
+    return JSON.parse(JSON.stringify((await race([() => shared.answer], signal)) ?? null));
   } finally {
     if (--shared.callers === 0) shared.controller.abort();
   }
 }
 
-/** Callers who shared a query must not share its objects. */
-function copyOf(json: unknown): unknown {
-  return JSON.parse(JSON.stringify(json ?? null));
+export function query<Name extends QueryName>(
+  place: Place,
+  name: Name,
+  input: Queries[Name][0],
+  signal?: AbortSignal,
+): Promise<Queries[Name][1]> {
+  return ask(place.link, workflowOf(place), name, input === undefined ? [] : [input], signal) as Promise<
+    Queries[Name][1]
+  >;
 }
 
 /** A `check` for long calls: throws if the workflow's worker has stopped answering. */
 export function stillServed(link: Link, workflowId: string): (signal: AbortSignal) => Promise<void> {
-  const ask = (): Promise<unknown> => link.client.workflow.getHandle(workflowId).query('__temporal_workflow_metadata');
   return async (signal) => {
     try {
-      await link.call(ask, { servedBy: workflowId, signal });
+      await ask(link, workflowId, '__temporal_workflow_metadata', [], signal);
     } catch (error) {
       if (!hasCode(error, 'failed', 'notFound')) throw error;
     }

@@ -5,5 +5,7 @@ history.timerProcessorMaxPollRPS:
   - value: 1000
 history.timerProcessorMaxTimeShift:
   - value: 5ms
+history.transferProcessorUpdateAckInterval:
+  - value: 1s
 system.enableActivityEagerExecution:
   - value: true

@@ -342,6 +342,7 @@ describe('trees', () => {
     expect(stored()).toContain(id.slice(5) + '"');
 
     await tree.delete();
+    expect(await exists(id)).toBe(false);
     expect(stored()).not.toContain(id.slice(5) + '"');
     store.close();
     const left = async () => {

@@ -48,6 +48,7 @@ export async function harness({ address = process.env.COPPICE_TEST_ADDRESS, keep
       await coppice.close();
       await stopWorker();
     } finally {
+      await coppice.close();
       await connection.close();
       await rm(dir, { recursive: true, force: true });
     }

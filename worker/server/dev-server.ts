@@ -15,6 +15,8 @@ export const TUNING = [
   'history.transferProcessorMaxPollRPS=1000',
   'history.timerProcessorMaxPollRPS=1000',
   'history.timerProcessorMaxTimeShift="5ms"',
+  // A closed workflow can be deleted only after this checkpoint, which is otherwise 30 s away.
+  'history.transferProcessorUpdateAckInterval="1s"',
   'system.enableActivityEagerExecution=true',
 ];
 const PRAGMAS = ['journal_mode=WAL', 'synchronous=NORMAL'];
