@@ -43,6 +43,10 @@ export class Shelf {
     return (await this.store.put(this.scope, { id: `${id}:began`, prev: null, body: '{}' }, options)) === undefined;
   }
 
+  async hasBegun(id: string): Promise<boolean> {
+    return (await this.find(`${id}:began`)) !== undefined;
+  }
+
   /** Stores `text` if it is too long to travel inline. */
   async clip(text: string, id: string, inlineBytes: number): Promise<Clip> {
     if (textBytes(text) <= inlineBytes) return whole(text);

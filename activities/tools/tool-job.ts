@@ -21,6 +21,7 @@ const DEFAULT_OUTPUT_BYTES = 256 * 1024;
 /** An idempotent tool that takes its worker down every time must not do so for ever. */
 const MAX_ATTEMPTS = 20;
 const UNKNOWN = 'Its outcome is unknown: it may or may not have taken effect.';
+const CUT_OFF = errorOutput(`The worker stopped while the tool ran. ${UNKNOWN}`);
 
 interface Execution {
   host: Host;
@@ -150,9 +151,7 @@ async function reviewed(
 async function execute(x: Execution, tool: BoxedTool, plan: Plan, input: unknown): Promise<CallEntry> {
   // The mark is on disk before the tool starts, so a later attempt can tell "never began" from "was cut off".
   const isFirst = await x.shelf.begin(x.id, { flush: !tool.idempotent });
-  if (!isFirst && (!tool.idempotent || x.life.attempt > MAX_ATTEMPTS)) {
-    return result(x, errorOutput(`The worker stopped while the tool ran. ${UNKNOWN}`));
-  }
+  if (!isFirst && (!tool.idempotent || x.life.attempt > MAX_ATTEMPTS)) return result(x, CUT_OFF);
   let signal = x.life.signal;
   let value: unknown;
   let question: Question | undefined;
@@ -202,11 +201,10 @@ async function settle(x: Execution): Promise<CallEntry> {
   const earlier = x.job.round > 0 ? await x.shelf.get<CallEntry>(idOf(x.job, x.job.round - 1)) : undefined;
   const prepared = await prepare(x, earlier?.plan).catch(messageOf);
   x.life.handOverIfEvicted();
-  if (typeof prepared === 'string') {
-    // An earlier attempt may have got further than this one, so "not run" could be untrue.
-    const neverBegan = await x.shelf.begin(x.id);
-    return result(x, errorOutput(neverBegan ? prepared : `The worker stopped while the tool ran. ${UNKNOWN}`));
-  }
+  // An earlier attempt may have been cleared where this one is not. To say "not run", or to ask, would run it twice.
+  const isCleared = typeof prepared !== 'string' && prepared.plan.questions.length === 0;
+  if (!isCleared && (await x.shelf.hasBegun(x.id))) return result(x, CUT_OFF);
+  if (typeof prepared === 'string') return result(x, errorOutput(prepared));
   const { tool, plan, input } = prepared;
   const [question, ...questions] = plan.questions;
   if (question) return suspended(x, { ...plan, questions }, question);

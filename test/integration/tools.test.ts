@@ -3,7 +3,7 @@ import { tool as sdkTool } from 'ai';
 import { z } from 'zod';
 import { suspend } from 'coppice';
 import { call, caller, never, scripted, task, toolOf } from '../support/agents.ts';
-import { harness } from '../support/harness.ts';
+import { harness, until } from '../support/harness.ts';
 
 test('whatever goes wrong with a tool is a result for the model, in call order', async () => {
   const circle: any = {};
@@ -112,4 +112,14 @@ test('an onSpawn that throws refuses the spawn, for a caller and for a model', a
   await expect((await coppice.start()).spawn('leaf')).rejects.toThrow('unpaid');
   expect((await coppice.run('top', 'go')).text).toContain('unpaid');
   expect((await coppice.run('top', 'go', { context: { paid: true } })).text).toBe('hi');
+});
+
+test('a call that was cut off is not put up for approval by the next worker', async () => {
+  const pay = jest.fn(never);
+  const tools = { pay: toolOf(pay, { needsApproval: () => pay.mock.calls.length > 0 }) };
+  const { coppice, restartWorker } = await harness({ agents: [caller('peer', [call('pay')], { tools })] });
+  const running = coppice.run('peer', 'go');
+  await until(() => pay.mock.calls.length);
+  await restartWorker();
+  expect(await running).toMatchObject({ status: 'done', text: expect.stringContaining('outcome is unknown') });
 });

@@ -3,7 +3,6 @@
 // `step` and `verb` take what happened and change the record. `effects` (effects.ts) then lists what to do about it,
 // and the outcomes come back as further events.
 import type { Order, Report } from '../protocol/messages.ts';
-import { preview } from '../protocol/text.ts';
 import type { HandleState, Reply } from '../protocol/types.ts';
 import type { Verb } from '../protocol/verbs.ts';
 import { childOf, holdsSlot, idOf, least, trace } from './basics.ts';
@@ -14,7 +13,6 @@ import { releaseSlack } from './leases.ts';
 import { dropUnstartedJobs, hearJob, type JobFailure } from './outcomes.ts';
 import { hearOrder, hearParentGone } from './parent.ts';
 import type { Handle } from './record.ts';
-import { noteRefusal } from './replies.ts';
 import { advanceRequests, expireRequests, expiryOf } from './requests.ts';
 import { advanceSpawns, grantSlots } from './spawn.ts';
 import { advanceTurn, enforceDeadlines } from './turn.ts';
@@ -29,7 +27,6 @@ export type Event =
   | { type: 'childNotStarted'; child: number; error: string }
   | { type: 'reportDelivered'; seq: number }
   | { type: 'reportLost' | 'parentGone' | 'timer' }
-  | { type: 'unknownSignal'; name: string }
   /** The record has moved to a new run. No timer, job or news of a child's end comes along. */
   | { type: 'continued' };
 
@@ -64,11 +61,6 @@ function hear(h: Handle, event: Event): void {
       return;
     case 'parentGone':
       return parent ? hearParentGone(h, parent) : undefined;
-    case 'unknownSignal':
-      return noteRefusal(h, preview(event.name, 64), {
-        ok: false,
-        error: 'no such signal; the verbs are spawn, post, wake, wait, interrupt, close and answer',
-      });
     case 'continued':
       for (const each of h.children) each.watched = each.launch !== undefined;
       for (const each of h.jobs) if (each.started) each.again = true;
