@@ -85,4 +85,5 @@ function sayHowToReturn({ options, isOnlyWorker }: Session, { tree, handle }: Ta
     `\nThe tree ${oneLine(tree)} ${isOnlyWorker ? 'is kept, and goes on when a worker is back' : 'is still running'}.`,
   );
   note(`To come back: ${commandLine(options, 'wait', id)}\nTo end it:    ${commandLine(options, 'close', tree)}`);
+  if (isOnlyWorker) note('Calls in flight get a few seconds to finish. Ctrl-C again leaves at once.');
 }

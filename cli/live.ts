@@ -1,5 +1,6 @@
 // Shows a tree as it works: redrawn in place on a terminal, and as a line for each change elsewhere.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { CoppiceError } from '../client/index.ts';
 import { ROOT, workflowIdOf } from '../workflows/protocol/names.ts';
 import type { Snapshot } from '../workflows/protocol/types.ts';
 import { statusOf, treeLines } from './render.ts';
@@ -14,6 +15,7 @@ const TAIL_CHARS = 2_000;
 export class LiveTree {
   private snapshots: Snapshot[] = [];
   private text = '';
+  private isStalled = false;
   private readonly reported = new Map<string, string>();
 
   constructor(
@@ -30,7 +32,7 @@ export class LiveTree {
     const spectate = async (): Promise<void> => {
       let isReading = !canRedraw;
       for (;;) {
-        await this.refresh(signal).catch(ignore);
+        await this.refresh(signal).catch((error: unknown) => signal.aborted || this.explainStall(error));
         const writer = handle === ROOT ? this.snapshots.find(({ parent }) => parent === ROOT)?.id : handle;
         if (writer && !isReading) void this.readText(writer, signal).catch(ignore);
         isReading ||= writer !== undefined;
@@ -65,7 +67,16 @@ export class LiveTree {
 
   private async refresh(signal: AbortSignal): Promise<void> {
     const snapshots = await this.session.coppice.tree(this.tree).list();
+    this.isStalled = false;
     if (!signal.aborted) this.show(snapshots);
+  }
+
+  /** A wait outlasts the server and the workers, and would do so in silence. */
+  private explainStall(error: unknown): void {
+    const isAway = error instanceof CoppiceError && (error.code === 'noWorker' || error.code === 'noServer');
+    if (!isAway || this.isStalled) return;
+    this.isStalled = true;
+    note(`Still waiting. ${oneLine(error.message)}`);
   }
 
   private async readText(handle: string, signal: AbortSignal): Promise<void> {

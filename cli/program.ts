@@ -58,7 +58,7 @@ function describe(finish: (code: number) => void): Command {
   const key = new Option('--key <key>', 'a repeat with the same key does nothing');
   const detach = new Option('--detach', 'do not wait for the result');
 
-  program.commandsGroup('Get going:');
+  program.commandsGroup('Get going:').helpCommand(true);
   add('init', 'write an agents.ts that works', async () => (await import('./commands/init.ts')).init);
   add('run <agent> [prompt]', 'run an agent; without a prompt, read standard input', async () => (await verbs()).run)
     .addOption(id)

@@ -25,8 +25,8 @@ export function statusOf(paint: Paint, { state, lastResult }: Snapshot): string 
   return `${paintStatus(paint, state)}, ${paintStatus(paint, lastResult.status)}${lastResult.limit ? ` (${lastResult.limit})` : ''}`;
 }
 
-function spendOf({ usageTotal, poolTokens, toolCallsTotal }: Snapshot): string {
-  const left = poolTokens === null ? '' : ` (${poolTokens.toLocaleString('en-US')} left)`;
+function spendOf({ state, usageTotal, poolTokens, toolCallsTotal }: Snapshot): string {
+  const left = poolTokens === null || state === 'closed' ? '' : ` (${poolTokens.toLocaleString('en-US')} left)`;
   return `${count(usageTotal, 'token')}${left}, ${count(toolCallsTotal, 'tool call')}`;
 }
 

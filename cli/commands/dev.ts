@@ -29,7 +29,7 @@ export async function dev(named: string | undefined, options: CommonOptions): Pr
   for (;;) {
     const saved = new Promise<void>((resolve) => (onSave = resolve));
     const worker = spawn(process.execPath, [MAIN, 'worker', file, ...flags], { stdio: 'inherit' });
-    const ended = once(worker, 'exit');
+    const ended = once(worker, 'exit') as Promise<[code: number | null]>;
     void ended.then(([code]) => code && !worker.killed && note(`The worker starts again when ${file} is saved.`));
     const event = await Promise.race([saved, signalled]);
     worker.kill();

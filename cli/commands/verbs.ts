@@ -40,16 +40,11 @@ export async function run(
   const input = checked(parseTreeInput({ agent, prompt, budget, context }));
   const id = checked(parseTreeId(options.id ?? mintId(AGENT_NAME.test(agent) ? agent : 'tree')));
   return withSession(options, {}, async (session) => {
-    const root = { tree: id, handle: ROOT };
-    if (!options.again) {
-      return follow(
-        session,
-        root,
-        session.coppice.run(agent, prompt, { id, budget: input.budget, context: input.context }),
-      );
-    }
-    await session.coppice.start({ id, ...input });
-    return follow(session, root);
+    const { coppice } = session;
+    const first = options.again
+      ? coppice.start({ id, ...input }).then((tree) => tree.wait())
+      : coppice.run(agent, prompt, { id, budget: input.budget, context: input.context });
+    return follow(session, { tree: id, handle: ROOT }, first);
   });
 }
 

@@ -23,19 +23,20 @@ export async function emptyProject() {
   return dir;
 }
 
-/** Starts a program. `output` grows as it writes, and `ended` adds the exit code. */
+/** Starts a program. `output` grows as it writes, and `ended` adds the exit code. A null `input` stays open. */
 export function launch(
   program: string,
   args: string[],
   cwd: string,
   env: NodeJS.ProcessEnv,
-  input: string | Buffer = '',
+  input: string | Buffer | null = '',
 ) {
   const child = spawn(program, args, { cwd, env });
   const output = { stdout: '', stderr: '' };
   child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text));
   child.stderr.setEncoding('utf8').on('data', (text) => (output.stderr += text));
   // A program that refuses its input does not read all of it.
-  child.stdin.on('error', () => undefined).end(input);
+  child.stdin.on('error', () => undefined);
+  if (input !== null) child.stdin.end(input);
   return { child, output, ended: once(child, 'close').then(([code]) => ({ code, ...output })) };
 }

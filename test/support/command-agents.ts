@@ -1,0 +1,28 @@
+// Definitions for the command's tests. Every call is logged to calls.log, because it happens in another process.
+import { appendFileSync } from 'node:fs';
+import { agent, suspend, tool } from 'coppice';
+import { scriptedModel } from 'coppice/testing';
+import { z } from 'zod';
+
+const log = (line: string) => appendFileSync('calls.log', `${line}\n`);
+
+const question = tool({
+  description: 'Asks a person',
+  inputSchema: z.object({ text: z.string() }),
+  execute: ({ text }, ctx) => ctx.answer?.data ?? suspend({ kind: 'input', prompt: text }),
+});
+
+const model = scriptedModel(({ prompt, results, signal }) => {
+  log(`model ${prompt}`);
+  console.log('a line that the definitions log');
+  if (prompt === 'fail') return { error: { status: 401 } };
+  if (prompt === 'cut') return { text: 'half', finishReason: 'length' };
+  if (prompt === 'hang') return new Promise((resolve) => signal.addEventListener('abort', () => resolve('aborted')));
+  if (!prompt.startsWith('ask')) return `echo: ${prompt}`;
+  return results[0] ?? { toolCalls: [{ name: 'question', input: { text: prompt } }] };
+});
+
+export default {
+  agents: [agent('echo', { does: 'echoes', model, tools: { question } })],
+  temporal: { shutdownGraceTime: 0 },
+};
