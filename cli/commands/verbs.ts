@@ -102,7 +102,14 @@ export async function wake(
 export async function wait(id: string, options: Options<{ turn?: number; timeout?: number }>): Promise<number> {
   const target = targetOf(id);
   const timeoutMs = options.timeout && Math.ceil(options.timeout * 1000);
-  return withSession(options, target, (session) => follow(session, { ...target, turn: options.turn, timeoutMs }));
+  return withSession(options, target, async (session) => {
+    const root = target.handle === ROOT ? await session.coppice.tree(id).root.snapshot() : undefined;
+    if (root?.state === 'idle' && !root.lastResult) {
+      const ids = root.children.map((child) => workflowIdOf(id, child.id)).join(', ') || 'it has none yet';
+      throw new UsageError(`${id} was made by start, so it has no result of its own. Name one of its handles: ${ids}`);
+    }
+    return follow(session, { ...target, turn: options.turn, timeoutMs });
+  });
 }
 
 type AnswerOptions = Options<{

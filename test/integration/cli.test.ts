@@ -55,7 +55,7 @@ test('init writes definitions that run in a CommonJS project, and never overwrit
 });
 
 test('bad input exits with 2 and names the cause', async () => {
-  await writeFile(join(dir, 'bare.ts'), 'export const agents = [];');
+  await writeFile(join(dir, 'bare.ts'), 'export default [];');
   const cases: [string[], string, (string | Buffer)?][] = [
     [['run', 'echo'], 'The prompt is empty', ' \n'],
     [['run', 'echo'], 'promptBytes', 'x'.repeat(2 ** 20 + 1)],
@@ -86,6 +86,7 @@ test('with a worker running, the verbs drive a tree, --json is all of standard o
 
   const tree = (await json('start')).value.id;
   const { id } = (await json('spawn', tree, 'echo')).value;
+  expect(await json('wait', tree)).toMatchObject({ code: 2, value: { error: expect.stringContaining(id) } });
   const asked = await json('wake', id, `ask${CONTROLS}`);
   expect(asked).toMatchObject({ code: 3, value: { pending: { prompt: `ask${CONTROLS}` } } });
   for (const view of ['show', 'transcript', 'requests']) {
