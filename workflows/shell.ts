@@ -29,7 +29,8 @@ function keepTimer(session: Session): (at: number | null) => void {
   let armed: { at: number; scope: CancellationScope } | null = null;
   return (at) => {
     if (at === (armed?.at ?? null)) return;
-    armed?.scope.cancel();
+    // A timer that is due is left to fire. The time-skipping server sticks if one is cancelled just as it fires.
+    if (armed && armed.at > Date.now()) armed.scope.cancel();
     armed = null;
     if (at === null) return;
     const timer = (armed = { at, scope: new CancellationScope() });
