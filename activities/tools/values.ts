@@ -26,7 +26,7 @@ export function errorOutput(value: string): ToolOutput {
 }
 
 export function outputOf(value: unknown): ToolOutput {
-  return typeof value === 'string' ? { type: 'text', value } : { type: 'json', value: value as null };
+  return typeof value === 'string' ? { type: 'text', value } : { type: 'json', value: (value ?? null) as null };
 }
 
 export function textOfOutput(output: ToolOutput): string {
