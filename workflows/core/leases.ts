@@ -153,7 +153,7 @@ export function serve(h: Handle, resource: Resource): OwnAnswer | null {
   return null;
 }
 
-/** Runs after serving: done before it, a tight handle would hand back each grant unused and ask again for ever. */
+/** Runs after serving, so that what a grant was asked for is reserved by then and is not handed back. */
 export function releaseSlack(h: Handle): void {
   for (const resource of RESOURCES) {
     if (isTight(h, resource)) recall(h, resource);
