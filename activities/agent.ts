@@ -20,7 +20,7 @@ export interface ModelSettings {
   stopSequences?: string[];
   seed?: number;
   /** With `ai` 7. */
-  reasoning?: string;
+  reasoning?: 'provider-default' | 'none' | 'minimal' | 'low' | 'medium' | 'high' | 'xhigh' | 'max';
   /** Retries of each model after throttling, a 5xx or a broken stream. Default 4. */
   maxRetries?: number;
   headers?: Record<string, string | undefined>;

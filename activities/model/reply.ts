@@ -101,7 +101,8 @@ function parseOutput(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
-    return JSON.parse(/```(?:json)?\s*([^]*)```/i.exec(text)?.[1] ?? text);
+    // A JSON string can hold a fence, but not at the start of a line.
+    return JSON.parse(/```(?:json)?([^]*?)(?:\n *```|```$|$)/i.exec(text.trim())?.[1] ?? text);
   }
 }
 

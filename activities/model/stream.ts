@@ -96,6 +96,12 @@ class Redacted extends Error {
   }
 }
 
+/** `other` covers both a provider's own words for "stop" and its words for giving up. */
+function hasFinished({ finishReason, rawFinishReason }: { finishReason: string; rawFinishReason?: string }): boolean {
+  if (finishReason !== 'other') return ['stop', 'tool-calls', 'length', 'content-filter'].includes(finishReason);
+  return Boolean(rawFinishReason && !/error|abort|insufficient/i.test(rawFinishReason));
+}
+
 interface Seen {
   streaming: boolean;
   outputBytes: number;
@@ -140,9 +146,7 @@ async function read(
   }
   abortSignal.throwIfAborted();
   const [step] = await stream.steps;
-  if (!step || step.finishReason === 'error' || (step.finishReason === 'other' && !step.rawFinishReason)) {
-    throw new Error('the stream ended before the reply was finished');
-  }
+  if (!step || !hasFinished(step)) throw new Error('the stream ended before the reply was finished');
   const { messages: responses } = await stream.response;
   const reply = responses.find((message) => message.role === 'assistant') ?? { role: 'assistant', content: [] };
   return { reply, unparsed, finishReason: step.finishReason, usage: usageOf(request, step.usage, reply) };
