@@ -11,7 +11,7 @@ const common = { settings: { temperature: 0, maxOutputTokens: 1024 }, idleTimeou
 let h, tree;
 
 async function ask(top, prompt) {
-  h = await harness({ agents: [top], model, keep: true });
+  h = await harness({ agents: [top], model, heartbeatMs: 5000, keep: true });
   tree = await h.coppice.start({ budget: { maxTokens: 30_000 } });
   const handle = await tree.spawn(top.name);
   await handle.wake(prompt);
