@@ -96,8 +96,9 @@ function requestSection({ id, handle, kind, prompt, tool, url, data, expiresAt, 
     url && `**URL** ${code(url, 300, CUT_SHORT)}`,
     data !== undefined && `**Data** ${json(data, 300)}`,
     expiresAt && `**Expires** ${time(expiresAt)}`,
-    `**To accept**, send the signal \`answer\` with \`${JSON.stringify({ id, ok: true })}\``,
-    `**To decline**, send it with \`${JSON.stringify({ id, ok: false })}\``,
+    `Send the signal \`answer\` with one of these${kind === 'approval' || kind === 'budget' ? '' : ', and any reply as `"data"`'}:`,
+    `**Accept** \`${JSON.stringify({ id, ok: true })}\``,
+    `**Decline** \`${JSON.stringify({ id, ok: false })}\``,
   ]);
 }
 

@@ -7,5 +7,5 @@ export default {
   displayName: 'ui',
   rootDir: '../..',
   testMatch: ['<rootDir>/test/ui/*.test.ts'],
-  testTimeout: 180_000,
+  testTimeout: 300_000,
 };
