@@ -61,7 +61,7 @@ async function measure(names, work, rounds = Number(values.rounds)) {
   for (const [index, run] of medians.entries()) {
     if (run.workflowId) Object.assign(run, await historyOf(run.workflowId));
     const history = run.events ? `, ${run.events} events, ${Math.round(run.bytes / 1024)} KiB` : '';
-    console.log(`  ${names[index]}: ${Math.round(run.ms)} ms${history}, process ${Math.round(run.rss / 2 ** 20)} MiB`);
+    console.log(`  ${names[index]}: ${Math.round(run.ms)} ms (${Math.round(run.cpuMs)} of CPU)${history}, process ${Math.round(run.rss / 2 ** 20)} MiB`);
   }
   return medians;
 }
@@ -120,7 +120,7 @@ try {
     await ROWS[name]();
   }
 } finally {
-  for (const child of processes.values()) child.kill('SIGKILL');
+  await Promise.all([...processes.values()].map((child) => child.connected && (child.disconnect(), once(child, 'exit'))));
   await client.connection.close();
   await server.stop();
   await rm(dir, { recursive: true, force: true });
