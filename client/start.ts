@@ -20,8 +20,8 @@ import { failedResult, nextResult, patiently, progressOf, type Watch } from './w
 /** The start, and the first workflow task's being scheduled. */
 const EVENTS_BEFORE_A_WORKER = 2;
 const TAKEN_BY_NOW_MS = 1_000;
-/** Most signals to a one-shot root bring its agent's last report, and then the end comes sooner than a query would. */
-const REPORTS: Watch = { wakesOn: (kind) => kind === 'workflowExecutionSignaled', delayMs: 50, recheckMs: 1_000 };
+/** A one-shot root confirms its agent's suspension by a signal, and sends none in a run that just ends. */
+const REPORTS: Watch = { wakesOn: (kind) => kind === 'signalExternalWorkflowExecutionInitiated', recheckMs: 2_000 };
 
 const never = (): Promise<never> => new Promise(() => {});
 

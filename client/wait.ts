@@ -1,7 +1,7 @@
 // Waiting is a query, repeated whenever the handle's history shows that its answer may have changed.
 import type { Progress, WireResult } from '../workflows/protocol/queries.ts';
 import type { Result } from '../workflows/protocol/types.ts';
-import { after, backOff, Bell, race, sleep, type Task } from './async.ts';
+import { after, backOff, Bell, race, type Task } from './async.ts';
 import { wholeResult } from './errands.ts';
 import { hasCode, refusal } from './errors.ts';
 import { follow, wasTerminated } from './history.ts';
@@ -60,20 +60,18 @@ export async function patiently<T>(task: () => Promise<T>, signal: AbortSignal):
 export interface Watch {
   /** Whether an event of this kind is worth a query. */
   wakesOn: (kind: string) => boolean;
-  /** How long to let things settle before that query. */
-  delayMs: number;
   /** The first pause before a query that no event called for. Some servers drop events from a long poll. */
   recheckMs: number;
 }
 
-const ANY_NEWS: Watch = { wakesOn: (kind) => !QUIET_EVENT.test(kind), delayMs: 0, recheckMs: 250 };
+const ANY_NEWS: Watch = { wakesOn: (kind) => !QUIET_EVENT.test(kind), recheckMs: 250 };
 
 /** The turn's result, which is not there yet. `run`, if known, keeps a later tree of the same id out of it. */
 export function nextResult(
   place: Place,
   { turn, run }: { turn: number; run?: string },
   outer: AbortSignal,
-  { wakesOn, delayMs, recheckMs }: Watch = ANY_NEWS,
+  { wakesOn, recheckMs }: Watch = ANY_NEWS,
 ): Promise<{ run: string; result: WireResult }> {
   const bell = new Bell();
   const listen: Task<never> = (signal) =>
@@ -81,7 +79,6 @@ export function nextResult(
   const ask: Task<{ run: string; result: WireResult }> = async (signal) => {
     for (const pause = backOff(recheckMs, 10_000); ;) {
       await race([() => bell.heard(), pause], signal);
-      await sleep(delayMs, signal);
       bell.reset();
       const progress = await patiently(() => progressOf(place, turn, signal), signal);
       if (run && progress.run !== run) {

@@ -12,6 +12,7 @@ import {
   startChild,
 } from '@temporalio/workflow';
 import type { Effect } from './core/effects.ts';
+import type { Event } from './core/machine.ts';
 import type { Handle, Job } from './core/record.ts';
 import { childSummary, jobSummary } from './details.ts';
 import { activityNameOf, type JobName, type Scope } from './protocol/jobs.ts';
@@ -44,16 +45,20 @@ function runJob(h: Handle, job: Job, scope: Scope): Promise<unknown> {
   return scheduleActivity(name, args, options);
 }
 
+/** The SDK takes a stack trace for each promise, a scope's included, so this hot path makes as few as it can. */
 function startJob(session: Session, job: Job, scope: Scope): void {
-  const cancellation = new CancellationScope({ cancellable: true });
+  const cancellation = session.spareScopes.pop() ?? new CancellationScope();
   session.jobs.set(job.id, cancellation);
-  void cancellation
+  const end = (event: Event): void => {
+    session.jobs.delete(job.id);
+    if (!job.cancel) session.spareScopes.push(cancellation);
+    session.step(event);
+  };
+  cancellation
     .run(() => runJob(session.h, job, scope))
-    .finally(() => session.jobs.delete(job.id))
     .then(
-      (outcome) => session.step({ type: 'jobDone', job: job.id, outcome }),
-      (error) =>
-        session.step({ type: 'jobFailed', job: job.id, error: causeOf(error), cancelled: isCancellation(error) }),
+      (outcome) => end({ type: 'jobDone', job: job.id, outcome }),
+      (error) => end({ type: 'jobFailed', job: job.id, error: causeOf(error), cancelled: isCancellation(error) }),
     );
 }
 

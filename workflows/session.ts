@@ -11,11 +11,14 @@ export class Session {
   /** Signals and child starts. */
   sends = 0;
   readonly jobs = new Map<number, CancellationScope>();
+  /** Scopes whose jobs ended uncancelled, for the next jobs to use. */
+  readonly spareScopes: CancellationScope[] = [];
   /** Children that this run started and whose workflows have not ended. */
   readonly children = new Set<number>();
   /** How many this run has taken; Temporal limits both. */
   updates = 0;
   signals = 0;
+  readonly #shield = new CancellationScope({ cancellable: false });
   #unanswered: { record: { reply?: Reply }; resolve: (reply: Reply) => void }[] = [];
 
   constructor(readonly h: Handle) {}
@@ -53,7 +56,7 @@ export class Session {
   /** Temporal's Cancel closes the handle in good order, so it must not cancel what is being sent. */
   send(work: () => Promise<void>): void {
     this.sends++;
-    void CancellationScope.nonCancellable(work).finally(() => {
+    void this.#shield.run(work).then(() => {
       this.sends--;
       this.notify();
     });

@@ -1,5 +1,12 @@
 // One attempt at a streamed model call, through the AI SDK.
-import { type AssistantModelMessage, type LanguageModelUsage, type ModelMessage, streamText, type ToolSet } from 'ai';
+import {
+  type AssistantModelMessage,
+  type LanguageModelUsage,
+  type ModelMessage,
+  type StepResult,
+  streamText,
+  type ToolSet,
+} from 'ai';
 import { jsonBytes, utf8Bytes } from '../../workflows/protocol/text.ts';
 import {
   addUsage,
@@ -114,6 +121,8 @@ async function read(
   onPart: () => void,
 ): Promise<Answered> {
   const { model, system, messages, tools, toolsOff, settings, telemetry } = request;
+  // Each of the result's promises would read the whole stream once more.
+  const steps: StepResult<ToolSet>[] = [];
   const stream = streamText({
     ...settings,
     model,
@@ -129,6 +138,7 @@ async function read(
     maxRetries: 0,
     // The default logs the error, which holds the whole request.
     onError: () => {},
+    onStepFinish: (step) => void steps.push(step),
     experimental_telemetry: telemetry && { isEnabled: true, ...telemetry },
   });
   const unparsed = new Map<number, string>();
@@ -145,10 +155,12 @@ async function read(
     calls++;
   }
   abortSignal.throwIfAborted();
-  const [step] = await stream.steps;
+  const [step] = steps;
   if (!step || !hasFinished(step)) throw new Error('the stream ended before the reply was finished');
-  const { messages: responses } = await stream.response;
-  const reply = responses.find((message) => message.role === 'assistant') ?? { role: 'assistant', content: [] };
+  const reply = step.response.messages.find((message) => message.role === 'assistant') ?? {
+    role: 'assistant',
+    content: [],
+  };
   return { reply, unparsed, finishReason: step.finishReason, usage: usageOf(request, step.usage, reply) };
 }
 
