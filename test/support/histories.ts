@@ -46,3 +46,14 @@ export async function workflowFaults(client: Client, tree: string) {
     .filter((failed) => failed?.cause === UNHANDLED_FAILURE || failed?.cause === NON_DETERMINISTIC)
     .map((failed) => failed!.failure?.message);
 }
+
+/** Adds refused signals to a handle's history until it continues as new. It takes a server with CONTINUE_OFTEN. */
+export async function continueAsNew(client: Client, workflowId: string) {
+  const workflow = client.workflow.getHandle(workflowId);
+  const { runId } = await workflow.describe();
+  for (let nudges = 0; (await workflow.describe()).runId === runId; nudges++) {
+    if (nudges === 200) throw new Error(`${workflowId} does not continue as new`);
+    await workflow.signal('post', 'a nudge');
+    await workflow.query('trace');
+  }
+}
