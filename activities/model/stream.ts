@@ -86,7 +86,7 @@ function withoutSecrets(request: ModelRequest): { model: Model; headers: undefin
       throw new Redacted(faultOf(error, false, await credentialsOf(request)).message, error);
     }
   }
-  const get = (_: Model, key: keyof Model): unknown => (key === 'doStream' ? doStream : model[key]);
+  const get = (_: Model, key: string | symbol): unknown => (key === 'doStream' ? doStream : Reflect.get(model, key));
   return { model: new Proxy(model, { get }), headers: undefined };
 }
 

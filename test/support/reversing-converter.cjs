@@ -1,4 +1,5 @@
 // A payload converter that writes JSON backwards, so that whatever bypasses it fails.
+/* global exports, TextDecoder, TextEncoder */
 const bytesOf = (text) => new TextEncoder().encode(text);
 
 exports.payloadConverter = {
