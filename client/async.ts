@@ -64,8 +64,11 @@ export class Bell {
     this.#listener();
   }
 
-  reset(): void {
+  /** Returns whether it had rung. */
+  reset(): boolean {
+    const rung = this.#rung;
     this.#rung = false;
+    return rung;
   }
 
   heard(): Promise<void> {

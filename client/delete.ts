@@ -30,13 +30,19 @@ function belongsTo(tree: string, { workflowId, type }: Run): boolean {
   );
 }
 
+/** Temporal's SQL stores match no string that has a backslash or a double quote, so the search stops short of one. */
+function queryFor(tree: string): string {
+  const [start = ''] = tree.split(/["\\]/);
+  const quoted = start.replaceAll("'", "\\'");
+  if (start === tree) return `WorkflowId = '${quoted}' OR WorkflowId STARTS_WITH '${quoted}/'`;
+  return start ? `WorkflowId STARTS_WITH '${quoted}'` : '';
+}
+
 /** The tree's runs, once the listing has caught up with the workflow `newest`. */
 async function listedRuns({ link, tree }: Place, newest: string): Promise<Run[]> {
-  const quoted = tree.replace(/['\\]/g, '\\$&');
-  const query = `WorkflowId = '${quoted}' OR WorkflowId STARTS_WITH '${quoted}/'`;
   const giveUpAt = Date.now() + VISIBILITY_LAG_MS;
   for (const pause = backOff(20, 500); ; await link.race([pause])) {
-    const runs = await listRuns(link, query).catch(ifUnimplemented);
+    const runs = await listRuns(link, queryFor(tree)).catch(ifUnimplemented);
     if (!runs) return [];
     const caughtUp = runs.some(({ workflowId }) => workflowId === newest);
     if (caughtUp || Date.now() > giveUpAt) return runs.filter((run) => belongsTo(tree, run));

@@ -11,6 +11,7 @@ const SERVER_GRACE_MS = 5_000;
 const WORKER_GRACE_MS = 4_000;
 const WORKER_SEEN_FOR_MS = 10_000;
 const RETRY_FOR_MS = 60_000;
+const LONGEST_TRY_MS = 600_000;
 const SDK_RETRY_PAUSE_MS = 6_000;
 /** A killed worker stays listed as a poller for minutes, so only a deadline finds it out. */
 export const DEADLINE_MS = 20_000;
@@ -36,6 +37,7 @@ const PASSING: unknown[] = [
 const PASSING_TEXT =
   /workflow is closing|no poller seen|task in failed state|task is not scheduled|not ready|query.*(cleared|retry)|failed to connect|RST_STREAM/i;
 const WORKFLOW_TASK_QUEUE = 1;
+const TASK_SCHEDULED: unknown = 1;
 
 function causesOf(error: unknown): Error[] {
   return error && typeof error === 'object' ? [error as Error, ...causesOf((error as Error).cause)] : [];
@@ -56,6 +58,11 @@ export function rootMessageOf(error: unknown): string {
 
 function isPassing(error: unknown): boolean {
   return PASSING.includes(grpcCodeOf(error)) || PASSING_TEXT.test(rootMessageOf(error));
+}
+
+/** Signals lengthen a history too, but without a worker they leave a workflow task waiting. */
+function wasServedBetween(before: WorkflowExecutionDescription, now: WorkflowExecutionDescription): boolean {
+  return now.historyLength !== before.historyLength && now.raw.pendingWorkflowTask?.state !== TASK_SCHEDULED;
 }
 
 export function noServer(address: string | undefined, cause?: unknown): CoppiceError {
@@ -89,10 +96,14 @@ export class Link {
     return this.client.options.namespace;
   }
 
+  get #address(): string | undefined {
+    return (this.client.connection as { options?: { address?: string } }).options?.address;
+  }
+
   /** Ends the calls in flight and refuses new ones. */
   async close(): Promise<void> {
     this.#closed.abort(new CoppiceError('failed', 'This Coppice client has been closed. Its trees go on.'));
-    // An abort does not stop the SDK's own retry, which throws out of a timer if it finds the connection closed.
+    // A retry that the SDK has scheduled throws out of its timer if it finds the connection closed.
     await race<unknown>([() => Promise.allSettled(this.#tries), after(SDK_RETRY_PAUSE_MS, () => null)]);
   }
 
@@ -110,7 +121,10 @@ export class Link {
   /** One try. The SDK never removes its abort listeners, so each try has a signal of its own. */
   once<T>(rpc: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     const send: Task<T> = (own) => {
-      const sent = this.client.withAbortSignal(own, rpc);
+      // An abort does not reach the SDK's own retries, but they read this date again and stop at one that has passed.
+      const deadline = new Date(Date.now() + LONGEST_TRY_MS);
+      own.addEventListener('abort', () => deadline.setTime(0));
+      const sent = this.client.withDeadline(deadline, () => this.client.withAbortSignal(own, rpc));
       this.#tries.add(sent);
       return sent.finally(() => this.#tries.delete(sent));
     };
@@ -150,9 +164,12 @@ export class Link {
   async #retry<T>(rpc: () => Promise<T>, signal: AbortSignal): Promise<T> {
     const pause = backOff(10, 500);
     for (let giveUpAt = Infinity; ; await pause(signal)) {
+      const sentAt = Date.now();
       try {
         return await this.once(rpc, signal);
       } catch (error) {
+        // A long poll that held for a while was not failing all that time.
+        if (Date.now() - sentAt > SERVER_GRACE_MS) giveUpAt = Infinity;
         giveUpAt = Math.min(giveUpAt, Date.now() + RETRY_FOR_MS);
         if (!isPassing(error) || Date.now() > giveUpAt) throw this.#explain(error);
       }
@@ -165,17 +182,22 @@ export class Link {
       const message = `Temporal has no namespace "${this.namespace}". Create it, or set TEMPORAL_NAMESPACE to one that it has.`;
       return new CoppiceError('failed', message, { cause });
     }
+    if (grpcCodeOf(cause) === GRPC.unavailable) return noServer(this.#address, cause);
     const missing = causeNamed(cause, 'WorkflowNotFoundError') ?? grpcCodeOf(cause) === GRPC.notFound;
     return new CoppiceError(missing ? 'notFound' : 'failed', `Temporal: ${rootMessageOf(cause)}`, { cause });
   }
 
   /** Looks for the reason that a call is slow, so a quick call costs nothing more. */
   async #watch({ servedBy, check }: CallOptions, signal: AbortSignal): Promise<never> {
-    const deadline = Date.now() + DEADLINE_MS;
-    for (;;) {
-      await sleep(SLOW_MS, signal);
+    let deadline = Date.now() + DEADLINE_MS;
+    let before: WorkflowExecutionDescription | undefined;
+    for (let ms = SLOW_MS; ; ms = check ? Math.min(ms * 1.5, DEADLINE_MS) : ms) {
+      await sleep(ms, signal);
       await this.#requireServer(signal);
-      const taskQueue = servedBy === undefined ? undefined : (await this.describe(servedBy, signal)).taskQueue;
+      const now = servedBy === undefined ? undefined : await this.describe(servedBy, signal);
+      if (before && now && wasServedBetween(before, now)) deadline = Date.now() + DEADLINE_MS;
+      before = now;
+      const taskQueue = now?.taskQueue;
       if (taskQueue) await this.requireWorker(taskQueue, signal);
       if (check) await check(signal);
       else if (Date.now() > deadline) {
@@ -198,6 +220,6 @@ export class Link {
       }
     };
     if (await race([answers, after(SERVER_GRACE_MS, () => false)], outer)) return;
-    throw noServer((this.client.connection as { options?: { address?: string } }).options?.address, lastError);
+    throw noServer(this.#address, lastError);
   }
 }

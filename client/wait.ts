@@ -19,6 +19,7 @@ export interface WaitOptions {
 
 /** However short the timeout, a result that is already there gets this long to arrive. */
 const FIRST_ANSWER_MS = 2_000;
+const LONGEST_RECHECK_MS = 10_000;
 /** A result is always followed by a message to the parent or by the workflow's end, so these can be passed over. */
 const QUIET_EVENT = /^(activityTask|workflowTask|marker|upsert|workflowProperties|workflowExecutionStarted)/;
 
@@ -77,9 +78,9 @@ export function nextResult(
   const listen: Task<never> = (signal) =>
     follow(place.link, workflowOf(place), (kind) => wakesOn(kind) && bell.ring(), signal);
   const ask: Task<{ run: string; result: WireResult }> = async (signal) => {
-    for (const pause = backOff(recheckMs, 10_000); ;) {
+    for (let pause = backOff(recheckMs, LONGEST_RECHECK_MS); ;) {
       await race([() => bell.heard(), pause], signal);
-      bell.reset();
+      if (bell.reset()) pause = backOff(recheckMs, LONGEST_RECHECK_MS);
       const progress = await patiently(() => progressOf(place, turn, signal), signal);
       if (run && progress.run !== run) {
         return { run, result: failedResult(place, turn, 'error', 'the tree ended, and a new one has taken its id') };

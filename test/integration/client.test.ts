@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { Client, Connection } from '@temporalio/client';
 import { agent, suspend, tool } from 'coppice';
 import { Coppice, CoppiceError } from 'coppice/client';
 import { scriptedModel } from 'coppice/testing';
@@ -134,7 +135,6 @@ describe('what is missing is named', () => {
     const id = randomUUID();
     const lonely = await Coppice.connect({ address: shared.address, taskQueue: 'nobody' });
     const lost = await Coppice.connect({ address: shared.address, namespace: 'nowhere' });
-    const { Client, Connection } = await import('@temporalio/client');
     const connection = Connection.lazy({ address, interceptors: [] });
     const cutOff = new Coppice({ client: new Client({ connection }) });
     await Promise.all([
@@ -328,33 +328,35 @@ describe('trees', () => {
     expect(new Set((await tree.requests()).map(({ id }) => id)).size).toBe(120);
   });
 
-  test('delete erases a tree from the store and from Temporal, and no tree whose id starts the same', async () => {
-    const id = `it's\\${randomUUID()}`;
-    const secret = randomUUID();
-    const neighbour = await coppice.run('clerk', 'stays', { id: `${id}/b` });
-    const { tree, handle } = await spawnClerk({ id });
-    await handle.wake(secret);
-    await handle.wait();
-    await handle.transcript();
-    const store = new Database(shared.store);
-    const tables = store.prepare(`SELECT name FROM sqlite_master WHERE type = 'table'`).all() as { name: string }[];
-    const stored = () => JSON.stringify(tables.map(({ name }) => store.prepare(`SELECT * FROM ${name}`).all()));
-    expect(stored()).toContain(id.slice(5) + '"');
+  test.each([`it's `, `a"\\b `])(
+    'delete erases the tree %s… everywhere, and no tree whose id starts the same',
+    async (start) => {
+      const id = start + randomUUID();
+      const neighbour = await coppice.run('clerk', 'stays', { id: `${id}/b` });
+      const { tree, handle } = await spawnClerk({ id });
+      await handle.wake('hi');
+      await handle.wait();
+      await handle.transcript();
+      const store = new Database(shared.store);
+      const tables = store.prepare(`SELECT name FROM sqlite_master WHERE type = 'table'`).all() as { name: string }[];
+      const stored = () => JSON.stringify(tables.map(({ name }) => store.prepare(`SELECT * FROM ${name}`).all()));
+      expect(stored()).toContain(id.slice(5) + '"');
 
-    await tree.delete();
-    expect(await exists(id)).toBe(false);
-    expect(stored()).not.toContain(id.slice(5) + '"');
-    store.close();
-    const left = async () => {
-      const ids = [];
-      for await (const run of shared.client.workflow.list())
-        if (run.workflowId.startsWith(id)) ids.push(run.workflowId);
-      return ids.sort();
-    };
-    await until(async () => (await left()).length === 2);
-    expect(await left()).toEqual([`${id}/b`, `${id}/b/clerk.1`]);
-    expect(await coppice.tree(`${id}/b`).handle(neighbour.handle).transcript()).toHaveLength(2);
-  });
+      await tree.delete();
+      expect(await exists(id)).toBe(false);
+      expect(stored()).not.toContain(id.slice(5) + '"');
+      store.close();
+      const left = async () => {
+        const ids = [];
+        for await (const run of shared.client.workflow.list())
+          if (run.workflowId.startsWith(id)) ids.push(run.workflowId);
+        return ids.sort();
+      };
+      await until(async () => (await left()).length === 2);
+      expect(await left()).toEqual([`${id}/b`, `${id}/b/clerk.1`]);
+      expect(await coppice.tree(`${id}/b`).handle(neighbour.handle).transcript()).toHaveLength(2);
+    },
+  );
 });
 
 describe('text that is too long for history arrives whole', () => {
