@@ -10,7 +10,7 @@ const SERVER_GRACE_MS = 5_000;
 /** A worker that was started a moment ago has not polled yet. */
 const WORKER_GRACE_MS = 4_000;
 const WORKER_SEEN_FOR_MS = 10_000;
-const RETRY_FOR_MS = 60_000;
+const RETRY_FOR_MS = 120_000;
 const LONGEST_TRY_MS = 600_000;
 const SDK_RETRY_PAUSE_MS = 6_000;
 /** A killed worker stays listed as a poller for minutes, so only a deadline finds it out. */
@@ -36,6 +36,8 @@ const PASSING: unknown[] = [
 ];
 const PASSING_TEXT =
   /workflow is closing|no poller seen|task in failed state|task is not scheduled|not ready|query.*(cleared|retry)|failed to connect|RST_STREAM/i;
+/** Each try that finds too many Updates in flight aborts those, so only long pauses let any get through. */
+const CROWDED_TEXT = /in-flight updates|update was aborted/i;
 const WORKFLOW_TASK_QUEUE = 1;
 const TASK_SCHEDULED: unknown = 1;
 
@@ -114,17 +116,17 @@ export class Link {
   }
 
   /** `rpc` must be safe to repeat. */
-  call<T>(rpc: () => Promise<T>, options: CallOptions = {}): Promise<T> {
+  call<T>(rpc: Task<T>, options: CallOptions = {}): Promise<T> {
     return this.race([(signal) => this.#retry(rpc, signal), (signal) => this.#watch(options, signal)], options.signal);
   }
 
   /** One try. The SDK never removes its abort listeners, so each try has a signal of its own. */
-  once<T>(rpc: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  once<T>(rpc: Task<T>, signal?: AbortSignal): Promise<T> {
     const send: Task<T> = (own) => {
       // An abort does not reach the SDK's own retries, but they read this date again and stop at one that has passed.
       const deadline = new Date(Date.now() + LONGEST_TRY_MS);
       own.addEventListener('abort', () => deadline.setTime(0));
-      const sent = this.client.withDeadline(deadline, () => this.client.withAbortSignal(own, rpc));
+      const sent = this.client.withDeadline(deadline, () => this.client.withAbortSignal(own, () => rpc(own)));
       this.#tries.add(sent);
       return sent.finally(() => this.#tries.delete(sent));
     };
@@ -161,9 +163,9 @@ export class Link {
     return new CoppiceError('noWorker', `${problem} ${fix}`);
   }
 
-  async #retry<T>(rpc: () => Promise<T>, signal: AbortSignal): Promise<T> {
-    const pause = backOff(10, 500);
-    for (let giveUpAt = Infinity; ; await pause(signal)) {
+  async #retry<T>(rpc: Task<T>, signal: AbortSignal): Promise<T> {
+    const [pause, standBack] = [backOff(10, 500), backOff(200, 8_000)];
+    for (let giveUpAt = Infinity; ;) {
       const sentAt = Date.now();
       try {
         return await this.once(rpc, signal);
@@ -172,6 +174,7 @@ export class Link {
         if (Date.now() - sentAt > SERVER_GRACE_MS) giveUpAt = Infinity;
         giveUpAt = Math.min(giveUpAt, Date.now() + RETRY_FOR_MS);
         if (!isPassing(error) || Date.now() > giveUpAt) throw this.#explain(error);
+        await (CROWDED_TEXT.test(rootMessageOf(error)) ? standBack : pause)(signal);
       }
     }
   }

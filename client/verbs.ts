@@ -2,7 +2,8 @@
 import { randomUUID } from 'node:crypto';
 import type { Reply } from '../workflows/protocol/types.ts';
 import { parseVerb, type Verb } from '../workflows/protocol/verbs.ts';
-import { backOff } from './async.ts';
+import { inLine } from './admission.ts';
+import { backOff, type Task } from './async.ts';
 import { runErrand } from './errands.ts';
 import { CoppiceError, hasCode, refusal } from './errors.ts';
 import { endOf, isOpen, wasTerminated } from './history.ts';
@@ -30,14 +31,23 @@ async function replyOfClosed(place: Place, verb: UpdateVerb, key: string): Promi
 async function deliver(place: Place, verb: UpdateVerb, input: { key: string }): Promise<Reply> {
   const { link } = place;
   const workflowId = workflowOf(place);
-  const update = (): Promise<Reply> =>
-    link.client.workflow.getHandle(workflowId).executeUpdate(verb, { args: [input] });
+  const update = (admitted?: Promise<void>): Promise<Reply> => {
+    // With one id, a retry joins the Update that is in flight and takes no second place.
+    const updateId = randomUUID();
+    const rpc: Task<Reply> = async (signal) => {
+      await admitted;
+      signal.throwIfAborted();
+      return link.client.workflow.getHandle(workflowId).executeUpdate(verb, { args: [input], updateId });
+    };
+    return link.call(rpc, { servedBy: workflowId, check: stillServed(link, workflowId) });
+  };
   if (!knownToBeOurs.has(place)) await locate(place);
   knownToBeOurs.add(place);
   let giveUpAt = Infinity;
   for (const pause = backOff(10, 500); ; await link.race([pause])) {
     try {
-      return await link.call(update, { servedBy: workflowId, check: stillServed(link, workflowId) });
+      // These two may be what ends the verbs that are in line.
+      return await (verb === 'close' || verb === 'interrupt' ? update() : inLine(link, workflowId, update));
     } catch (error) {
       if (hasCode(error, 'noWorker', 'noServer')) {
         const caution = `The ${verb} may still take effect; to repeat it safely, pass the key ${JSON.stringify(input.key)}.`;

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { Client, Connection } from '@temporalio/client';
+import { Client, Connection, type WorkflowClientInterceptor } from '@temporalio/client';
 import { agent, suspend, tool } from 'coppice';
 import { Coppice, CoppiceError } from 'coppice/client';
 import { scriptedModel } from 'coppice/testing';
@@ -189,6 +189,23 @@ describe('verbs', () => {
     const accepted = texts.filter((_, index) => replies[index].ok);
     expect(accepted).toHaveLength(15);
     expect((await handle.snapshot()).inbox.map(({ text }) => text).sort()).toEqual(accepted.sort());
+  });
+
+  test('a burst of verbs stays within Temporal’s limit on Updates in flight', async () => {
+    let [inFlight, most] = [0, 0];
+    const counter: WorkflowClientInterceptor = {
+      startUpdate(input, next) {
+        most = Math.max(most, ++inFlight);
+        return next(input).finally(() => inFlight--);
+      },
+    };
+    const client = new Client({ connection: shared.client.connection, interceptors: { workflow: [counter] } });
+    const { tree, handle } = await spawnClerk();
+    const post = () => new Coppice({ client }).tree(tree.id).handle(handle.id).post({ text: 'tick', channel: 'timer' });
+    await Promise.all(Array.from({ length: 30 }, post));
+    expect((await handle.snapshot()).inbox).toMatchObject([{ count: 30 }]);
+    expect(most).toBeGreaterThan(1);
+    expect(most).toBeLessThanOrEqual(10);
   });
 
   test('close returns only when the turn that it let finish has ended', async () => {
