@@ -17,8 +17,8 @@ export interface WaitOptions {
   timeoutMs?: number;
 }
 
-/** However short the timeout, a result that is already there gets this long to arrive. */
-const FIRST_ANSWER_MS = 2_000;
+/** However short the timeout, a result that is already there, or the news of a missing worker, gets this long. */
+const FIRST_ANSWER_MS = 8_000;
 const LONGEST_RECHECK_MS = 10_000;
 /** A result is always followed by a message to the parent or by the workflow's end, so these can be passed over. */
 const QUIET_EVENT = /^(activityTask|workflowTask|marker|upsert|workflowProperties|workflowExecutionStarted)/;

@@ -233,7 +233,7 @@ describe('wait', () => {
     const others = await Promise.all([1, 2, 3, 4].map(() => Coppice.connect({ address: shared.address })));
     const clients = [coppice, ...others];
     const waiters = Array.from({ length: 50 }, (_, index) => clients[index % 5].tree(tree.id).handle(handle.id).wait());
-    expect(await handle.wait({ timeoutMs: 300 })).toMatchObject({ status: 'timeout', turn: 1, isError: true });
+    expect(await handle.wait({ turn: 1, timeoutMs: 300 })).toMatchObject({ status: 'timeout', turn: 1, isError: true });
     expect((await workflow.describe()).historyLength).toBe(historyLength);
     turn.open();
     const results = await Promise.all(waiters).finally(() => Promise.all(others.map((other) => other.close())));
