@@ -54,7 +54,7 @@ test('the temporal command alone drives a tree through an approval', async () =>
 
   const request = await until(async () => (await query(tree, 'requests'))?.[0]);
   expect(request).toMatchObject({ handle: 'root/support.1', kind: 'approval', tool: { name: 'refund' } });
-  expect(model.calls.at(-1)!.prompt).toContain('It arrived broken');
+  expect(JSON.stringify(model.calls.at(-1)!.messages)).toContain('It arrived broken');
   await signal(tree, 'answer', { id: request.id, ok: true });
   await until(async () => (await query(support, 'snapshot')).lastResult?.status === 'done');
   expect(await update(tree, 'answer', { id: request.id, ok: true })).toMatchObject({ ok: false });
@@ -62,7 +62,10 @@ test('the temporal command alone drives a tree through an approval', async () =>
 
   await signal(support, 'wake', { promt: 'Misspelt' });
   const { refusals } = await query(support, 'snapshot');
-  expect(refusals).toMatchObject([{ verb: 'wake', error: expect.stringContaining('unknown field promt') }]);
+  expect(refusals).toMatchObject([
+    { verb: 'answer' },
+    { verb: 'wake', error: expect.stringContaining('unknown field promt') },
+  ]);
 
   await signal(tree, 'close', {});
   expect(await temporal('workflow result', { 'workflow-id': tree })).toMatchObject({ status: 'COMPLETED' });

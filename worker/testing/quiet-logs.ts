@@ -1,14 +1,14 @@
 import { DefaultLogger, Runtime } from '@temporalio/worker';
-import { FAILURE } from '../../workflows/protocol/names.ts';
+import { WORKFLOW } from '../../workflows/protocol/names.ts';
 
 /** Keeps Temporal's logs to what a test's author should see, unless they set up its Runtime themselves. */
 export function quietLogs(): void {
   const stderr = new DefaultLogger('WARN');
   const logger = new DefaultLogger('WARN', ({ level, message, meta }) => {
     // Tests make models fail on purpose, and the Result says so.
-    const type = (meta?.error as { type?: string } | undefined)?.type;
-    if (message === 'Activity failed' || type === FAILURE.turnFailed || type === FAILURE.refused) return;
-    stderr.log(level, message, meta);
+    const stack = (meta?.error as Error | undefined)?.stack;
+    const treeFailed = meta?.workflowType === WORKFLOW.tree && stack?.startsWith('ApplicationFailure');
+    if (message !== 'Activity failed' && !treeFailed) stderr.log(level, message, meta);
   });
   try {
     Runtime.install({ logger, telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' } } } });

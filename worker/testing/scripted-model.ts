@@ -153,7 +153,7 @@ function replyOf(step: StepFields, number: number): Generated {
 }
 
 function failureOf(error: NonNullable<StepFields['error']>): Error {
-  if ('stack' in error || !('status' in error)) return error as Error;
+  if ('stack' in error || !('status' in error)) return error;
   const { status, message = `The scripted model failed with HTTP ${status}.`, retryAfterMs } = error;
   return new APICallError({
     message,
