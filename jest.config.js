@@ -20,5 +20,15 @@ export default {
       globalTeardown: '<rootDir>/test/support/global-teardown.js',
       testMatch: ['<rootDir>/test/integration/**/*.test.ts'],
     },
+    {
+      // The same promises, on a server that has every handle continue as new all the time.
+      ...common,
+      displayName: 'continuing',
+      globalSetup: '<rootDir>/test/support/continuing-setup.js',
+      globalTeardown: '<rootDir>/test/support/continuing-teardown.js',
+      setupFiles: ['<rootDir>/test/support/continuing-env.js'],
+      testMatch: ['<rootDir>/test/integration/{handle,budgets,approvals}.test.ts'],
+    },
+    { ...common, displayName: 'chaos', testMatch: ['<rootDir>/test/chaos/*.test.ts'] },
   ],
 };

@@ -1,0 +1,3 @@
+export default async function continuingTeardown() {
+  await globalThis.continuingTemporal?.stop();
+}
