@@ -104,7 +104,7 @@ test('a person reads a request, answers it with a signal and sees the tree finis
   await dialog.locator('[contenteditable=true]').fill(answer);
   // The editor takes its value, and lays it out anew, when it loses focus.
   await dialog.locator('[contenteditable=true]').blur();
-  await dialog.getByText('"ok": true').waitFor();
+  await dialog.getByText('"ok": true', { exact: true }).waitFor();
   await shoot('answer');
   expect(execute).not.toHaveBeenCalled();
   await dialog.getByRole('button', { name: 'Submit' }).click();
