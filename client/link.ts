@@ -12,7 +12,7 @@ const WORKER_GRACE_MS = 4_000;
 const WORKER_SEEN_FOR_MS = 10_000;
 const RETRY_FOR_MS = 120_000;
 const LONGEST_TRY_MS = 600_000;
-const SDK_RETRY_PAUSE_MS = 6_000;
+const SDK_RETRY_PAUSE_MS = 30_000;
 /** A killed worker stays listed as a poller for minutes, so only a deadline finds it out. */
 export const DEADLINE_MS = 20_000;
 

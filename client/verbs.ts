@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import type { Reply } from '../workflows/protocol/types.ts';
 import { parseVerb, type Verb } from '../workflows/protocol/verbs.ts';
 import { inLine } from './admission.ts';
-import { backOff, type Task } from './async.ts';
+import { backOff, sleep, type Task } from './async.ts';
 import { runErrand } from './errands.ts';
 import { CoppiceError, hasCode, refusal } from './errors.ts';
 import { endOf, isOpen, wasTerminated } from './history.ts';
@@ -14,6 +14,8 @@ import { query, stillServed } from './query.ts';
 import { explained, locate, survey } from './survey.ts';
 
 type UpdateVerb = Exclude<Verb, 'wait'>;
+
+const UPDATE_PATIENCE_MS = 5_000;
 
 /** An Update such as `close` could mean anything to a workflow that merely has the id. */
 const knownToBeOurs = new WeakSet<Place>();
@@ -28,6 +30,21 @@ async function replyOfClosed(place: Place, verb: UpdateVerb, key: string): Promi
   return known ?? { ok: false, error: `${place.handle} is closed` };
 }
 
+/**
+ * Other processes' Updates can crowd this one out for good, but never a signal. So a verb whose Update is slow goes
+ * as a signal too, and its reply is read by its key. Failures are left for the Update to explain.
+ */
+async function bySignal(place: Place, verb: UpdateVerb, input: { key: string }, signal: AbortSignal): Promise<Reply> {
+  const { link } = place;
+  await sleep(UPDATE_PATIENCE_MS, signal);
+  const workflow = link.client.workflow.getHandle(workflowOf(place));
+  await link.call(() => workflow.signal(verb, input), { signal }).catch(() => null);
+  for (const pause = backOff(100, 2_000); ; await pause(signal)) {
+    const reply = await query(place, 'coppice.reply', { verb, key: input.key }, signal).catch(() => null);
+    if (reply) return reply;
+  }
+}
+
 async function deliver(place: Place, verb: UpdateVerb, input: { key: string }): Promise<Reply> {
   const { link } = place;
   const workflowId = workflowOf(place);
@@ -39,7 +56,13 @@ async function deliver(place: Place, verb: UpdateVerb, input: { key: string }): 
       signal.throwIfAborted();
       return link.client.workflow.getHandle(workflowId).executeUpdate(verb, { args: [input], updateId });
     };
-    return link.call(rpc, { servedBy: workflowId, check: stillServed(link, workflowId) });
+    const byUpdate: Task<Reply> = (signal) =>
+      link.call(rpc, { signal, servedBy: workflowId, check: stillServed(link, workflowId) });
+    const whenSlow: Task<Reply> = async (signal) => {
+      await admitted;
+      return bySignal(place, verb, input, signal);
+    };
+    return link.race([byUpdate, whenSlow]);
   };
   if (!knownToBeOurs.has(place)) await locate(place);
   knownToBeOurs.add(place);

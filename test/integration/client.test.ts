@@ -191,6 +191,18 @@ describe('verbs', () => {
     expect((await handle.snapshot()).inbox.map(({ text }) => text).sort()).toEqual(accepted.sort());
   });
 
+  test('30 callers on connections of their own all get through, once each', async () => {
+    const { tree, handle } = await spawnClerk();
+    const callers = await Promise.all(Array.from({ length: 30 }, () => Coppice.connect({ address: shared.address })));
+    const post = (caller) => caller.tree(tree.id).handle(handle.id).post({ text: 'tick', channel: 'timer' });
+    try {
+      expect(await Promise.all(callers.map(post))).toEqual(callers.map(() => ({ ok: true })));
+      expect((await handle.snapshot()).inbox).toMatchObject([{ count: 30 }]);
+    } finally {
+      await Promise.all(callers.map((caller) => caller.close()));
+    }
+  });
+
   test('a burst of verbs stays within Temporal’s limit on Updates in flight', async () => {
     let [inFlight, most] = [0, 0];
     const counter: WorkflowClientInterceptor = {
