@@ -1,0 +1,5 @@
+// The long form of the chaos test. It is a script because shells differ in how they set a variable.
+import { run } from 'jest';
+
+process.env.CHAOS_KILLS ??= '100';
+await run(['--selectProjects', 'chaos']);
