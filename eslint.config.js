@@ -24,7 +24,10 @@ export default defineConfig(
     languageOptions: { parserOptions: { projectService: true } },
     rules: { '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }] },
   },
-  { files: ['**/*.{js,mjs,cjs}'], languageOptions: { globals: { process: true, console: true, URL: true, performance: true } } },
+  {
+    files: ['**/*.{js,mjs,cjs}'],
+    languageOptions: { globals: { process: true, console: true, URL: true, performance: true } },
+  },
   { rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] } },
   { files: ['test/**'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
   mayImport(['cli/**'], ['cli', 'client', 'worker']),

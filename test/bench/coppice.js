@@ -54,7 +54,8 @@ async function suspended({ handles }) {
   const before = heap();
   const trees = await Promise.all([park(handles / 2), park(handles / 2)]);
   const ids = trees.flatMap(({ workflowId: id }) => [id, `${id}/lead.1`, `${id}/lead.1/worker.1`]);
-  const lengths = () => Promise.all(ids.map(async (id) => (await client.workflow.getHandle(id).describe()).historyLength));
+  const lengths = () =>
+    Promise.all(ids.map(async (id) => (await client.workflow.getHandle(id).describe()).historyLength));
   await sleep(2_000);
   const atFirst = await lengths();
   await sleep(10_000);
@@ -71,6 +72,7 @@ serve({
   },
   oneCall: () => run('worker', {}),
   fanOut: ({ children }) => run('lead', { children, child: { steps: 1 } }),
-  trees: async ({ trees }) => void (await Promise.all(Array.from({ length: trees }, () => run('worker', { steps: 1 })))),
+  trees: async ({ trees }) =>
+    void (await Promise.all(Array.from({ length: trees }, () => run('worker', { steps: 1 })))),
   suspended,
 });

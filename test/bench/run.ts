@@ -10,7 +10,10 @@ import { Client, Connection } from '@temporalio/client';
 import { TUNING } from '../../worker/server/dev-server.ts';
 import { startTemporal } from '../support/servers.ts';
 
-const { values, positionals } = parseArgs({ options: { rounds: { type: 'string', default: '3' } }, allowPositionals: true });
+const { values, positionals } = parseArgs({
+  options: { rounds: { type: 'string', default: '3' } },
+  allowPositionals: true,
+});
 const dir = await mkdtemp(join(tmpdir(), 'coppice-bench-'));
 const server = await startTemporal();
 const client = new Client({ connection: await Connection.connect({ address: server.address }) });
@@ -28,7 +31,10 @@ async function ask(name, work) {
   if (!processes.has(name)) {
     const [kind, ...cache] = name.split(' ');
     const args = [server.address, join(dir, `${name}.db`), ...cache];
-    processes.set(name, fork(fileURLToPath(new URL(FILES[kind], import.meta.url)), args, { execArgv: ['--expose-gc'] }));
+    processes.set(
+      name,
+      fork(fileURLToPath(new URL(FILES[kind], import.meta.url)), args, { execArgv: ['--expose-gc'] }),
+    );
     await messageFrom(processes.get(name));
     await ask(name, { work: 'steps', steps: 20, bytes: 8 });
   }
@@ -42,7 +48,9 @@ async function historyOf(workflowId, runId?) {
   const [{ historyLength, historySize }, { events }] = await Promise.all([handle.describe(), handle.fetchHistory()]);
   const total = { events: historyLength, bytes: historySize };
   const earlier = events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId;
-  const children = events.flatMap((event) => event.childWorkflowExecutionStartedEventAttributes?.workflowExecution.workflowId ?? []);
+  const children = events.flatMap(
+    (event) => event.childWorkflowExecutionStartedEventAttributes?.workflowExecution.workflowId ?? [],
+  );
   for (const [id, run] of [...(earlier ? [[workflowId, earlier]] : []), ...children.map((id) => [id])]) {
     const part = await historyOf(id, run);
     total.events += part.events;
@@ -61,7 +69,9 @@ async function measure(names, work, rounds = Number(values.rounds)) {
   for (const [index, run] of medians.entries()) {
     if (run.workflowId) Object.assign(run, await historyOf(run.workflowId));
     const history = run.events ? `, ${run.events} events, ${Math.round(run.bytes / 1024)} KiB` : '';
-    console.log(`  ${names[index]}: ${Math.round(run.ms)} ms (${Math.round(run.cpuMs)} of CPU)${history}, process ${Math.round(run.rss / 2 ** 20)} MiB`);
+    console.log(
+      `  ${names[index]}: ${Math.round(run.ms)} ms (${Math.round(run.cpuMs)} of CPU)${history}, process ${Math.round(run.rss / 2 ** 20)} MiB`,
+    );
   }
   return medians;
 }
@@ -113,14 +123,18 @@ try {
   const unknown = positionals.find((name) => !(name in ROWS));
   if (unknown) throw new Error(`There is no row ${unknown}. The rows are ${Object.keys(ROWS).join(', ')}.`);
   const { serverVersion } = await client.workflowService.getSystemInfo({});
-  console.log(`${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`);
+  console.log(
+    `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`,
+  );
   console.log(`Temporal ${serverVersion} in memory, with ${TUNING.join(' ')}`);
   for (const name of positionals.length ? positionals : Object.keys(ROWS)) {
     console.log(name);
     await ROWS[name]();
   }
 } finally {
-  await Promise.all([...processes.values()].map((child) => child.connected && (child.disconnect(), once(child, 'exit'))));
+  await Promise.all(
+    [...processes.values()].map((child) => child.connected && (child.disconnect(), once(child, 'exit'))),
+  );
   await client.connection.close();
   await server.stop();
   await rm(dir, { recursive: true, force: true });

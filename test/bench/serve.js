@@ -4,7 +4,12 @@ export function serve(works) {
     const [started, cpuBefore] = [performance.now(), process.cpuUsage()];
     const outcome = await works[work](sizes);
     const { user, system } = process.cpuUsage(cpuBefore);
-    process.send({ ms: performance.now() - started, cpuMs: (user + system) / 1000, rss: process.memoryUsage.rss(), ...outcome });
+    process.send({
+      ms: performance.now() - started,
+      cpuMs: (user + system) / 1000,
+      rss: process.memoryUsage.rss(),
+      ...outcome,
+    });
   });
   process.on('disconnect', () => process.exit());
   process.send('ready');

@@ -6,7 +6,10 @@ import { createWorker } from 'coppice/worker';
 import { z } from 'zod';
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
-declare function is<Expected>(): <Actual>(value: Actual, ...same: Same<Expected, Actual> extends true ? [] : [never]) => void;
+declare function is<Expected>(): <Actual>(
+  value: Actual,
+  ...same: Same<Expected, Actual> extends true ? [] : [never]
+) => void;
 declare const coppice: Coppice;
 
 const refund = tool({
@@ -19,7 +22,11 @@ const refund = tool({
   },
 });
 const plain = sdkTool({ inputSchema: z.object({ q: z.string() }), execute: ({ q }) => q });
-const extract = agent('extract', { does: 'extracts', output: z.object({ total: z.number() }), tools: { refund, plain } });
+const extract = agent('extract', {
+  does: 'extracts',
+  output: z.object({ total: z.number() }),
+  tools: { refund, plain },
+});
 await createWorker({ agents: [agent('lead', { does: 'leads', team: [extract] }), extract] });
 
 const result = await coppice.run<typeof extract>('extract', 'go');

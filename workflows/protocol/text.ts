@@ -52,7 +52,7 @@ export function messageOf(error: unknown): string {
   const message = (error as { message?: unknown } | null | undefined)?.message;
   if (typeof message === 'string') return message;
   try {
-    return typeof error === 'object' ? JSON.stringify(error) : String(error as string);
+    return typeof error === 'string' ? error : (JSON.stringify(error) ?? 'an unknown error');
   } catch {
     return 'an error that cannot be shown';
   }

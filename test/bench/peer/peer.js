@@ -13,8 +13,18 @@ const model = {
   async getResponse({ input }) {
     const items = typeof input === 'string' ? [{ content: input }] : input;
     const { steps, bytes } = JSON.parse(items[0].content);
-    const call = { type: 'function_call', callId: `call_${items.length}`, name: 'read', arguments: JSON.stringify({ bytes }) };
-    const text = { type: 'message', role: 'assistant', status: 'completed', content: [{ type: 'output_text', text: 'done' }] };
+    const call = {
+      type: 'function_call',
+      callId: `call_${items.length}`,
+      name: 'read',
+      arguments: JSON.stringify({ bytes }),
+    };
+    const text = {
+      type: 'message',
+      role: 'assistant',
+      status: 'completed',
+      content: [{ type: 'output_text', text: 'done' }],
+    };
     const usage = new Usage({ inputTokens: 10, outputTokens: 10, totalTokens: 20 });
     return { usage, output: [items.length < 2 * steps ? call : text] };
   },
@@ -22,7 +32,9 @@ const model = {
 
 const [address] = process.argv.slice(2);
 const taskQueue = randomUUID();
-const plugins = [new OpenAIAgentsPlugin({ modelProvider: { getModel: () => model }, modelParams: { startToCloseTimeout: '1m' } })];
+const plugins = [
+  new OpenAIAgentsPlugin({ modelProvider: { getModel: () => model }, modelParams: { startToCloseTimeout: '1m' } }),
+];
 const client = new Client({ connection: await Connection.connect({ address }), plugins });
 let reads = 0;
 const worker = await Worker.create({

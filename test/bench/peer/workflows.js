@@ -1,7 +1,12 @@
 import { Agent } from '@openai/agents-core';
 import { activityAsTool, TemporalOpenAIRunner } from '@temporalio/openai-agents/workflow';
 
-const parameters = { type: 'object', properties: { bytes: { type: 'number' } }, required: ['bytes'], additionalProperties: false };
+const parameters = {
+  type: 'object',
+  properties: { bytes: { type: 'number' } },
+  required: ['bytes'],
+  additionalProperties: false,
+};
 
 export async function steps(prompt) {
   const read = activityAsTool({ name: 'read', description: 'Reads', parameters }, { startToCloseTimeout: '1m' });
