@@ -35,7 +35,7 @@ const PASSING: unknown[] = [
   GRPC.unavailable,
 ];
 const PASSING_TEXT =
-  /workflow is closing|no poller seen|task in failed state|task is not scheduled|not ready|query.*(cleared|retry)|failed to connect|RST_STREAM/i;
+  /workflow is closing|no poller seen|task in failed state|unexpected workflow task failure|task is not scheduled|not ready|query.*(cleared|retry)|failed to connect|RST_STREAM/i;
 /** Each try that finds too many Updates in flight aborts those, so only long pauses let any get through. */
 const CROWDED_TEXT = /in-flight updates|update was aborted/i;
 const WORKFLOW_TASK_QUEUE = 1;
