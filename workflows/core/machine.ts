@@ -88,7 +88,11 @@ export function advance(h: Handle): void {
     advanceSpawns(h);
     advanceTurn(h);
     enter(h, stateOf(h, h.state === 'closed'));
-    if ((h.task || h.oneShot) && !h.turn) beginClosing(h, h.now + h.shutdownMs);
+    if ((h.task || h.oneShot) && !h.turn) {
+      beginClosing(h, h.now + h.shutdownMs);
+      // Its limits stand now, so the asks that waited for `onBudget` can be refused.
+      advanceTurn(h);
+    }
     advanceBudget(h);
     grantSlots(h);
     releaseSlack(h);
