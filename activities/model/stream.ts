@@ -143,9 +143,12 @@ async function read(
   });
   const unparsed = new Map<number, string>();
   let calls = 0;
+  let disobeyed = false;
   for await (const part of stream.fullStream) {
     onPart();
-    if (part.type === 'error') throw part.error;
+    // If a model calls a tool with tools off, the SDK drops the call and reports an error. The text is still its answer.
+    if (part.type === 'error' && (part.error as Error | null)?.name === 'AI_ToolChoiceViolationError') disobeyed = true;
+    else if (part.type === 'error') throw part.error;
     if (part.type !== 'start') seen.streaming = true;
     if (part.type === 'text-delta') request.onText(part.text);
     if (part.type === 'text-delta' || part.type === 'reasoning-delta') seen.outputBytes += utf8Bytes(part.text);
@@ -156,7 +159,7 @@ async function read(
   }
   abortSignal.throwIfAborted();
   const [step] = steps;
-  if (!step || !hasFinished(step)) throw new Error('the stream ended before the reply was finished');
+  if (!step || !(disobeyed || hasFinished(step))) throw new Error('the stream ended before the reply was finished');
   const reply = step.response.messages.find((message) => message.role === 'assistant') ?? {
     role: 'assistant',
     content: [],

@@ -3,7 +3,7 @@ import { call, caller, never, scripted, task, times, toolOf, woken } from '../su
 import { gate, harness, until } from '../support/harness.ts';
 
 const noop = toolOf(() => 'ok');
-const free = { input: 1, output: 0 };
+const tiny = { input: 1, output: 1 };
 
 /** Wants six model calls of 40 tokens, five of them with a tool call. */
 function spender(name = 'spender', options = {}) {
@@ -16,8 +16,8 @@ function spender(name = 'spender', options = {}) {
 function lead(name, member, width, options = {}) {
   const script = ({ results }) =>
     results.length
-      ? { text: 'all fine', usage: free }
-      : { toolCalls: times(width, () => task(member.name)), usage: free };
+      ? { text: 'all fine', usage: tiny }
+      : { toolCalls: times(width, () => task(member.name)), usage: tiny };
   return scripted(name, script, { team: [member], ...options });
 }
 
@@ -102,6 +102,13 @@ test('past maxToolCalls the model is told, and gets one call without tools', asy
   });
   expect(execute).toHaveBeenCalledTimes(2);
   expect(greedy.model.calls.map(({ toolsOff }) => toolsOff)).toEqual([false, true]);
+});
+
+test('a model that calls a tool with tools off is not asked again, and its text is kept', async () => {
+  const stubborn = spender('stubborn', { budget: { maxToolCalls: 1 } });
+  const { coppice } = await harness({ agents: [stubborn] });
+  const result = await coppice.run('stubborn', 'go');
+  expect(result).toMatchObject({ status: 'incomplete', limit: 'maxToolCalls', text: 'so far', totalTokens: 120 });
 });
 
 test('a tool-call limit that 8 running children share is met exactly', async () => {
@@ -216,7 +223,7 @@ test('onBudget extends, then asks a person, and an ancestor still binds', async 
   const { coppice } = await harness({ agents: [lead('top', spender(), 2, { budget: { maxTokens: 40 }, onBudget })] });
   const { tree, handle } = await woken(coppice, 'top', { budget: { maxTokens: 200 }, context: { tenant: 'acme' } });
   const { pending, totalTokens } = await handle.wait();
-  expect([pending.kind, totalTokens]).toEqual(['budget', 81]);
+  expect([pending.kind, totalTokens]).toEqual(['budget', 82]);
   expect(onBudget.mock.calls[1][0]).toMatchObject({
     limit: 'maxTokens',
     context: { tenant: 'acme' },
@@ -228,7 +235,7 @@ test('onBudget extends, then asks a person, and an ancestor still binds', async 
     status: 'incomplete',
     limit: 'maxTokens',
     error: expect.stringContaining('(200) of root'),
-    totalTokens: 201,
+    totalTokens: 202,
   });
 });
 

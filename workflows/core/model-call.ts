@@ -100,7 +100,8 @@ export function hearModel(h: Handle, turn: Turn, call: ModelCall, outcome: Model
   switch (outcome.kind) {
     case 'failed':
       if (outcome.text?.bytes) turn.text = outcome.text;
-      return { status: 'error', error: outcome.error };
+      // A limit that had stopped the turn stays its cause, even if the last call fails.
+      return turn.doom ?? { status: 'error', error: outcome.error };
     case 'retry':
       trace(h, `model call will be tried again in ${outcome.afterMs} ms: ${outcome.error}`);
       call.attempt = outcome.attempt;
