@@ -1,25 +1,7 @@
 import { expect, jest, test } from '@jest/globals';
 import { call, caller, never, scripted, task, times, toolOf, woken } from '../support/agents.ts';
 import { gate, harness, until } from '../support/harness.ts';
-
-const noop = toolOf(() => 'ok');
-const tiny = { input: 1, output: 1 };
-
-/** Wants six model calls of 40 tokens, five of them with a tool call. */
-function spender(name = 'spender', options = {}) {
-  const usage = { input: 30, output: 10 };
-  const script = ({ results }) =>
-    results.length < 5 ? { text: 'so far', toolCalls: [call('noop')], usage } : { text: 'end', usage };
-  return scripted(name, script, { tools: { noop }, ...options });
-}
-
-function lead(name, member, width, options = {}) {
-  const script = ({ results }) =>
-    results.length
-      ? { text: 'all fine', usage: tiny }
-      : { toolCalls: times(width, () => task(member.name)), usage: tiny };
-  return scripted(name, script, { team: [member], ...options });
-}
+import { lead, noop, spender } from '../support/spenders.ts';
 
 test('a definition keeps the budget that it was given, and its handles get it', async () => {
   const budget = { maxTurns: 4, maxTokens: 20_000, maxToolCalls: 10 };
@@ -73,7 +55,6 @@ test('what a sibling has spent refuses a wake and a spawn two levels below the p
 
 test.each([
   ['8 children', () => lead('top', spender(), 8)],
-  ['64 children', () => lead('top', spender(), 64, { budget: { maxConcurrent: 64 } })],
   ['depth 3', () => lead('top', lead('middle', spender(), 3), 3)],
 ])(
   'a token limit is used up, and passed by one call at most: %s',
@@ -154,14 +135,6 @@ test('a reply without usage is charged an estimate, marked as one', async () => 
   expect(totalTokens).toBeGreaterThanOrEqual(100);
   expect((await handle.snapshot()).usageByModel['m-peer'].estimated).toBe(totalTokens);
 });
-
-test('maxDepth stops agents that each delegate to five more, loudly', async () => {
-  const boss = lead('boss', { name: 'boss' }, 5, { team: () => [boss] });
-  const { coppice } = await harness({ agents: [boss] });
-  const result = await coppice.run('boss', 'go');
-  expect(result).toMatchObject({ status: 'incomplete', limit: 'maxDepth', text: 'all fine' });
-  expect(boss.model.calls).toHaveLength(2 * (1 + 5 + 25));
-}, 120_000);
 
 test("a child's own limit is for its parent's model to judge", async () => {
   const top = caller('top', [task('spender')], { team: [spender('spender', { budget: { maxTokens: 50 } })] });

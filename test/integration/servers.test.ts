@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
 import { Client, Connection } from '@temporalio/client';
 import { embeddedServer, findEmbeddedServer } from '../../worker/server/embedded.ts';
+import { probePort } from '../../worker/server/ports.ts';
 import { findProgram } from '../../worker/server/program.ts';
 import { timeSkippingEnvironment } from '../../worker/server/time-skipping.ts';
 
@@ -43,6 +44,8 @@ describe('the embedded server', () => {
 
     process.kill(record().pid, 'SIGKILL');
     while (await findEmbeddedServer(options())) await sleep(10);
+    // A killed process lets go of its ports a moment after it is gone.
+    for (const url of [address, uiUrl]) while (!(await probePort(Number(url.split(':').at(-1))))) await sleep(10);
     const again = await embeddedServer({ dir: options().dir });
     expect(again).toMatchObject({ address, uiUrl, started: true });
     await withClient(address, async (client) => {
