@@ -36,7 +36,7 @@ const PASSING: unknown[] = [
 ];
 const PASSING_TEXT =
   /workflow is closing|no poller seen|task in failed state|unexpected workflow task failure|task is not scheduled|not ready|query.*(cleared|retry)|failed to connect|RST_STREAM/i;
-/** Each try that finds too many Updates in flight aborts those, so only long pauses let any get through. */
+/** A try that finds too many Updates in flight aborts those, so trying again would starve every caller. */
 const CROWDED_TEXT = /in-flight updates|update was aborted/i;
 const WORKFLOW_TASK_QUEUE = 1;
 const TASK_SCHEDULED: unknown = 1;
@@ -56,6 +56,11 @@ export function causeNamed<T extends Error>(error: unknown, name: string): T | u
 
 export function rootMessageOf(error: unknown): string {
   return messageOf(causesOf(error).at(-1) ?? error);
+}
+
+export function ifCrowded(error: unknown): null {
+  if (CROWDED_TEXT.test(rootMessageOf(error))) return null;
+  throw error;
 }
 
 function isPassing(error: unknown): boolean {
@@ -164,7 +169,7 @@ export class Link {
   }
 
   async #retry<T>(rpc: Task<T>, signal: AbortSignal): Promise<T> {
-    const [pause, standBack] = [backOff(10, 500), backOff(200, 8_000)];
+    const pause = backOff(10, 500);
     for (let giveUpAt = Infinity; ;) {
       const sentAt = Date.now();
       try {
@@ -174,7 +179,7 @@ export class Link {
         if (Date.now() - sentAt > SERVER_GRACE_MS) giveUpAt = Infinity;
         giveUpAt = Math.min(giveUpAt, Date.now() + RETRY_FOR_MS);
         if (!isPassing(error) || Date.now() > giveUpAt) throw this.#explain(error);
-        await (CROWDED_TEXT.test(rootMessageOf(error)) ? standBack : pause)(signal);
+        await pause(signal);
       }
     }
   }

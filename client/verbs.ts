@@ -3,19 +3,19 @@ import { randomUUID } from 'node:crypto';
 import type { Reply } from '../workflows/protocol/types.ts';
 import { parseVerb, type Verb } from '../workflows/protocol/verbs.ts';
 import { inLine } from './admission.ts';
-import { backOff, sleep, type Task } from './async.ts';
+import { after, backOff, type Task } from './async.ts';
 import { runErrand } from './errands.ts';
 import { CoppiceError, hasCode, refusal } from './errors.ts';
 import { endOf, isOpen, wasTerminated } from './history.ts';
 import { parseAsJson } from './input.ts';
-import { causeNamed, DEADLINE_MS } from './link.ts';
+import { causeNamed, DEADLINE_MS, ifCrowded } from './link.ts';
 import { type Place, workflowOf } from './place.ts';
 import { query, stillServed } from './query.ts';
 import { explained, locate, survey } from './survey.ts';
 
 type UpdateVerb = Exclude<Verb, 'wait'>;
 
-const UPDATE_PATIENCE_MS = 5_000;
+const UPDATE_PATIENCE_MS = 8_000;
 
 /** An Update such as `close` could mean anything to a workflow that merely has the id. */
 const knownToBeOurs = new WeakSet<Place>();
@@ -30,39 +30,39 @@ async function replyOfClosed(place: Place, verb: UpdateVerb, key: string): Promi
   return known ?? { ok: false, error: `${place.handle} is closed` };
 }
 
-/**
- * Other processes' Updates can crowd this one out for good, but never a signal. So a verb whose Update is slow goes
- * as a signal too, and its reply is read by its key. Failures are left for the Update to explain.
- */
-async function bySignal(place: Place, verb: UpdateVerb, input: { key: string }, signal: AbortSignal): Promise<Reply> {
+/** Other processes' Updates can crowd one out for good, but never a signal. Its reply is read by its key. */
+async function bySignal(place: Place, verb: UpdateVerb, input: { key: string }): Promise<Reply> {
   const { link } = place;
-  await sleep(UPDATE_PATIENCE_MS, signal);
-  const workflow = link.client.workflow.getHandle(workflowOf(place));
-  await link.call(() => workflow.signal(verb, input), { signal }).catch(() => null);
-  for (const pause = backOff(100, 2_000); ; await pause(signal)) {
-    const reply = await query(place, 'coppice.reply', { verb, key: input.key }, signal).catch(() => null);
+  await link.call(() => link.client.workflow.getHandle(workflowOf(place)).signal(verb, input));
+  for (const pause = backOff(100, 2_000); ; await link.race([pause])) {
+    const reply = await query(place, 'coppice.reply', { verb, key: input.key });
     if (reply) return reply;
+    if (!isOpen((await locate(place)).description)) return replyOfClosed(place, verb, input.key);
   }
 }
 
 async function deliver(place: Place, verb: UpdateVerb, input: { key: string }): Promise<Reply> {
   const { link } = place;
   const workflowId = workflowOf(place);
-  const update = (admitted?: Promise<void>): Promise<Reply> => {
+  const update = async (admitted?: Promise<void>): Promise<Reply> => {
     // With one id, a retry joins the Update that is in flight and takes no second place.
     const updateId = randomUUID();
-    const rpc: Task<Reply> = async (signal) => {
+    const rpc: Task<Reply | null> = async (signal) => {
       await admitted;
       signal.throwIfAborted();
-      return link.client.workflow.getHandle(workflowId).executeUpdate(verb, { args: [input], updateId });
+      return link.client.workflow
+        .getHandle(workflowId)
+        .executeUpdate<Reply, [unknown]>(verb, { args: [input], updateId })
+        .catch(ifCrowded);
     };
-    const byUpdate: Task<Reply> = (signal) =>
+    const byUpdate: Task<Reply | null> = (signal) =>
       link.call(rpc, { signal, servedBy: workflowId, check: stillServed(link, workflowId) });
-    const whenSlow: Task<Reply> = async (signal) => {
+    // A client with the SDK's own retries hides the crowding, which then shows only as slowness.
+    const patience: Task<null> = async (signal) => {
       await admitted;
-      return bySignal(place, verb, input, signal);
+      return after(UPDATE_PATIENCE_MS, () => null)(signal);
     };
-    return link.race([byUpdate, whenSlow]);
+    return (await link.race([byUpdate, patience])) ?? bySignal(place, verb, input);
   };
   if (!knownToBeOurs.has(place)) await locate(place);
   knownToBeOurs.add(place);
