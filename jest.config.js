@@ -23,7 +23,7 @@ export default {
       testMatch: ['<rootDir>/test/integration/**/*.test.ts'],
     },
     {
-      // The same promises, on a server that has every handle continue as new all the time.
+      // The same promises, on a server that has every handle continue as new after a few steps.
       ...common,
       displayName: 'continuing',
       globalSetup: '<rootDir>/test/support/continuing-setup.js',

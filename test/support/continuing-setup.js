@@ -1,8 +1,8 @@
 import { createJiti } from 'jiti';
 
-/** Starts a Temporal server on which every handle continues as new all the time. */
+/** Starts a Temporal server on which every handle continues as new after a few steps. */
 export default async function continuingSetup() {
-  const { CONTINUE_OFTEN, startTemporal } = await createJiti(import.meta.url).import('./servers.ts');
-  globalThis.continuingTemporal = await startTemporal({ settings: CONTINUE_OFTEN });
+  const { startTemporal } = await createJiti(import.meta.url).import('./servers.ts');
+  globalThis.continuingTemporal = await startTemporal({ settings: ['limit.historyCount.suggestContinueAsNew=40'] });
   process.env.COPPICE_TEST_CONTINUING_ADDRESS = globalThis.continuingTemporal.address;
 }
