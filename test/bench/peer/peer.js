@@ -41,6 +41,10 @@ const worker = await Worker.create({
   connection: await NativeConnection.connect({ address }),
   taskQueue,
   workflowsPath: fileURLToPath(new URL('workflows.js', import.meta.url)),
+  // The agents SDK has dynamic imports, and the sandbox cannot load chunks.
+  bundlerOptions: {
+    webpackConfigHook: (config) => ({ ...config, output: { ...config.output, publicPath: '', asyncChunks: false } }),
+  },
   activities: { read: async ({ bytes }) => (reads++, 'x'.repeat(bytes)) },
   plugins,
 });
