@@ -20,7 +20,7 @@ services:
       - postgres:/var/lib/postgresql/data
     healthcheck:
       # Over TCP, because the image's first start runs a passing server on the socket alone.
-      test: [CMD, pg_isready, -h, 127.0.0.1, -U, coppice]
+      test: [CMD, pg_isready, -h, 127.0.0.1, -p, '5432', -U, coppice]
       interval: 2s
       retries: 60
     restart: unless-stopped
@@ -29,6 +29,10 @@ services:
     <<: *temporal-job
     command: [/deploy/temporal-schema.sh]
     environment:
+      SQL_PLUGIN: postgres12
+      SQL_HOST: postgres
+      SQL_PORT: 5432
+      SQL_USER: coppice
       SQL_PASSWORD: *password
     depends_on:
       postgres: { condition: service_healthy }
@@ -69,6 +73,10 @@ services:
       TEMPORAL_ADDRESS: temporal:7233
     ports:
       - 127.0.0.1:${COPPICE_UI_PORT:-8233}:8080
+    healthcheck:
+      test: [CMD, curl, --fail, --silent, 'http://127.0.0.1:8080/healthz']
+      interval: 2s
+      retries: 60
     depends_on:
       temporal: { condition: service_healthy }
     restart: unless-stopped
@@ -83,6 +91,10 @@ services:
       PGPASSWORD: *password
     env_file:
       - { path: .env, required: false }
+    healthcheck:
+      test: [CMD, node, deploy/worker-health.js]
+      interval: 30s
+      start_period: 60s
     stop_grace_period: 30s
     depends_on:
       postgres: { condition: service_healthy }

@@ -1,12 +1,11 @@
 #!/bin/sh
-# Creates Temporal's two databases, or brings them up to date.
+# Creates Temporal's two databases, or brings them up to date. The SQL_* variables say where.
 set -eu
 
 prepare() {
-  tool="temporal-sql-tool --plugin postgres12 --ep postgres -p 5432 -u coppice --db $1"
-  $tool create
-  $tool setup-schema -v 0.0
-  $tool update-schema -d "/etc/temporal/schema/postgresql/v12/$2/versioned"
+  temporal-sql-tool --db "$1" create
+  temporal-sql-tool --db "$1" setup-schema -v 0.0
+  temporal-sql-tool --db "$1" update-schema --schema-name "postgresql/v12/$2"
 }
 
 prepare temporal temporal

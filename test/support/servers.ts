@@ -106,7 +106,7 @@ export async function sql(url: string, statement: string) {
   }
 }
 
-async function findInitdb() {
+export async function findInitdb() {
   const debian = '/usr/lib/postgresql';
   const versions = existsSync(debian) ? readdirSync(debian).sort((a, b) => Number(b) - Number(a)) : [];
   const packaged = versions.map((version) => join(debian, version, 'bin', 'initdb')).find(existsSync);
