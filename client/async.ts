@@ -1,31 +1,46 @@
 // Cancellable waiting. Nothing started here outlives the promise that it serves.
 import { setMaxListeners } from 'node:events';
-import { setTimeout } from 'node:timers/promises';
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const FAN_OUT = 16;
 
 export type Task<T> = (signal: AbortSignal) => Promise<T>;
 
-export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
-  for (let left = ms; left > 0; left -= LONGEST_TIMER_MS) {
-    await setTimeout(Math.min(left, LONGEST_TIMER_MS), undefined, { signal });
-  }
+/** Given to every abort, because the default reason takes a stack trace each time. */
+const OUTRUN = new Error('Another task settled first.');
+
+/** Rejects with the signal's reason. Node's own would make an error of it, and most of these sleeps are aborted. */
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const onAbort = (): void => {
+      clearTimeout(timer);
+      reject(signal?.reason as Error);
+    };
+    const onTime = (): void => {
+      signal?.removeEventListener('abort', onAbort);
+      resolve(ms > LONGEST_TIMER_MS ? sleep(ms - LONGEST_TIMER_MS, signal) : undefined);
+    };
+    const timer = setTimeout(onTime, Math.min(Math.max(0, ms), LONGEST_TIMER_MS));
+    signal?.addEventListener('abort', onAbort);
+  });
 }
 
-/** Settles as the first of the tasks does, or with `outer`'s reason, and then aborts them all. */
-export async function race<T>(tasks: Task<T>[], outer?: AbortSignal): Promise<T> {
-  outer?.throwIfAborted();
+/** Settles as the first of the tasks does, or with the reason of an `outer` signal, and then aborts them all. */
+export async function race<T>(tasks: Task<T>[], ...outer: (AbortSignal | undefined)[]): Promise<T> {
+  for (const signal of outer) signal?.throwIfAborted();
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
-  let onAbort = (): void => {};
-  const aborted = new Promise<never>((_, reject) => (onAbort = () => reject(outer?.reason as Error)));
-  outer?.addEventListener('abort', onAbort);
+  let onAbort: (event: Event) => void = () => {};
+  const aborted = new Promise<never>((_, reject) => {
+    onAbort = ({ target }) => reject((target as AbortSignal).reason as Error);
+  });
+  for (const signal of outer) signal?.addEventListener('abort', onAbort);
   try {
     return await Promise.race([aborted, ...tasks.map((task) => task(controller.signal))]);
   } finally {
-    outer?.removeEventListener('abort', onAbort);
-    controller.abort();
+    for (const signal of outer) signal?.removeEventListener('abort', onAbort);
+    controller.abort(OUTRUN);
   }
 }
 

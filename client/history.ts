@@ -1,6 +1,6 @@
 // What a client learns from a workflow's history, which needs no worker and adds nothing to it.
 import { WorkflowClient, type WorkflowExecutionDescription } from '@temporalio/client';
-import { backOff } from './async.ts';
+import { backOff, sleep } from './async.ts';
 import type { CallOptions, Link } from './link.ts';
 
 /** Such as `workflowExecutionSignaled`. */
@@ -21,18 +21,24 @@ export function wasTerminated({ status }: WorkflowExecutionDescription): boolean
   return status.name === 'TERMINATED' || status.name === 'TIMED_OUT';
 }
 
+/** An event's place: its run and its number there. */
+export type Mark = Pick<WorkflowExecutionDescription, 'runId' | 'historyLength'>;
+
 /** Shows `onEvent` every event of the current run and of the runs after it, some twice, until aborted. */
 export async function follow(
   link: Link,
   workflowId: string,
-  onEvent: (kind: string) => void,
+  onEvent: (kind: string, mark: Mark) => void,
+  gatherMs: number,
   signal: AbortSignal,
 ): Promise<never> {
   for (let pause = backOff(50, 5_000); ; await pause(signal)) {
     try {
       let nextPageToken: Uint8Array | undefined;
       let runId: string | undefined;
+      let markedRun = '';
       do {
+        if (gatherMs > 0) await sleep(gatherMs, signal);
         const request = {
           namespace: link.namespace,
           execution: { workflowId, runId },
@@ -41,7 +47,10 @@ export async function follow(
         };
         const page = await link.once(() => link.client.workflowService.getWorkflowExecutionHistory(request), signal);
         const events = page.history?.events ?? [];
-        for (const event of events) onEvent(kindOf(event));
+        for (const event of events) {
+          markedRun = event.workflowExecutionStartedEventAttributes?.originalExecutionRunId ?? markedRun;
+          onEvent(kindOf(event), { runId: markedRun, historyLength: Number(event.eventId) });
+        }
         const nextRun = events.at(-1)?.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;
         nextPageToken = nextRun ? undefined : page.nextPageToken;
         runId = nextRun ?? runId;

@@ -86,12 +86,19 @@ export interface CallOptions {
   check?: Task<unknown>;
 }
 
+interface WorkerCheck {
+  done: Promise<void>;
+  /** When it stops counting. */
+  until: number;
+}
+
 export class Link {
   readonly client: Client;
   readonly taskQueue: string;
   readonly #closed = new AbortController();
   readonly #tries = new Set<Promise<unknown>>();
-  readonly #workerSeenAt = new Map<string, number>();
+  readonly #workerChecks = new Map<string, WorkerCheck>();
+  #serverSeenAt = 0;
 
   constructor(client: Client, taskQueue: string) {
     this.client = client;
@@ -116,8 +123,7 @@ export class Link {
 
   /** Like `race`, and ends when the link closes. */
   race<T>(tasks: Task<T>[], signal?: AbortSignal): Promise<T> {
-    const whileOpen: Task<T> = (inner) => race([() => race(tasks, inner)], this.#closed.signal);
-    return race([whileOpen], signal);
+    return race(tasks, signal, this.#closed.signal);
   }
 
   /** `rpc` must be safe to repeat. */
@@ -126,7 +132,7 @@ export class Link {
   }
 
   /** One try. The SDK never removes its abort listeners, so each try has a signal of its own. */
-  once<T>(rpc: Task<T>, signal?: AbortSignal): Promise<T> {
+  async once<T>(rpc: Task<T>, signal?: AbortSignal): Promise<T> {
     const send: Task<T> = (own) => {
       // An abort does not reach the SDK's own retries, but they read this date again and stop at one that has passed.
       const deadline = new Date(Date.now() + LONGEST_TRY_MS);
@@ -135,19 +141,36 @@ export class Link {
       this.#tries.add(sent);
       return sent.finally(() => this.#tries.delete(sent));
     };
-    return race([send], signal);
+    const answer = await race([send], signal);
+    this.#serverSeenAt = Date.now();
+    return answer;
   }
 
   describe(workflowId: string, signal?: AbortSignal): Promise<WorkflowExecutionDescription> {
     return this.call(() => this.client.workflow.getHandle(workflowId).describe(), { signal });
   }
 
-  /** Throws unless a worker polls the task queue, or the server will not say. */
-  async requireWorker(taskQueue: string, signal?: AbortSignal): Promise<void> {
-    if (Date.now() - (this.#workerSeenAt.get(taskQueue) ?? 0) < WORKER_SEEN_FOR_MS) return;
+  /** Throws unless a worker polls the task queue, or the server will not say. Callers share one check. */
+  requireWorker(taskQueue: string, signal?: AbortSignal): Promise<void> {
+    const known = this.#workerChecks.get(taskQueue);
+    const { done } = known && Date.now() < known.until ? known : this.#checkForWorker(taskQueue);
+    return signal ? race([() => done], signal) : done;
+  }
+
+  #checkForWorker(taskQueue: string): WorkerCheck {
+    const check = { until: Infinity, done: this.#findWorker(taskQueue) };
+    this.#workerChecks.set(taskQueue, check);
+    check.done.then(
+      () => (check.until = Date.now() + WORKER_SEEN_FOR_MS),
+      () => (check.until = 0),
+    );
+    return check;
+  }
+
+  async #findWorker(taskQueue: string): Promise<void> {
     const request = { namespace: this.namespace, taskQueue: { name: taskQueue }, taskQueueType: WORKFLOW_TASK_QUEUE };
     const isPolled = (): Promise<boolean> =>
-      this.call(() => this.client.workflowService.describeTaskQueue(request), { signal }).then(
+      this.call(() => this.client.workflowService.describeTaskQueue(request)).then(
         ({ pollers }) => pollers.length > 0,
         (error: unknown) => {
           if (error instanceof CoppiceError && error.code === 'failed' && grpcCodeOf(error)) return true;
@@ -157,9 +180,8 @@ export class Link {
     const giveUpAt = Date.now() + WORKER_GRACE_MS;
     for (let ms = 10; !(await isPolled()); ms = Math.min(ms * 2, 250)) {
       if (Date.now() > giveUpAt) throw this.noWorker(taskQueue, 'polls');
-      await sleep(ms, signal);
+      await sleep(ms, this.#closed.signal);
     }
-    this.#workerSeenAt.set(taskQueue, Date.now());
   }
 
   noWorker(taskQueue: string, fault: 'polls' | 'answers on'): CoppiceError {
@@ -216,6 +238,7 @@ export class Link {
   }
 
   async #requireServer(outer: AbortSignal): Promise<void> {
+    if (Date.now() - this.#serverSeenAt < SLOW_MS) return;
     let lastError: unknown;
     const answers: Task<boolean> = async (signal) => {
       for (const pause = backOff(100, 500); ; await pause(signal)) {

@@ -19,9 +19,17 @@ import { failedResult, nextResult, patiently, progressOf, type Watch } from './w
 
 /** The start, and the first workflow task's being scheduled. */
 const EVENTS_BEFORE_A_WORKER = 2;
-const TAKEN_BY_NOW_MS = 1_000;
-/** A one-shot root confirms its agent's suspension by a signal, and sends none in a run that just ends. */
-const REPORTS: Watch = { wakesOn: (kind) => kind === 'signalExternalWorkflowExecutionInitiated', recheckMs: 2_000 };
+const LONGEST_GATHERING_MS = 5_000;
+
+/**
+ * A one-shot root confirms its agent's suspension by a signal, and sends none in a run that just ends. Most runs do just
+ * end, so the slower the server was to start this one, the less it is polled for that signal.
+ */
+function suspensionWatch(startMs: number): Watch {
+  const gatherMs = Math.min(5 * startMs, LONGEST_GATHERING_MS);
+  const wakesOn = (kind: string): boolean => kind === 'signalExternalWorkflowExecutionInitiated';
+  return { wakesOn, gatherMs, recheckMs: 2_000 + 2 * gatherMs };
+}
 
 const never = (): Promise<never> => new Promise(() => {});
 
@@ -49,7 +57,6 @@ async function launch(
       workflowIdReusePolicy: reuse,
       staticSummary: summaryOf(input),
     });
-  await link.requireWorker(link.taskQueue);
   try {
     return (await link.call(start)).firstExecutionRunId;
   } catch (error) {
@@ -61,13 +68,13 @@ async function launch(
 }
 
 /** A tree that no worker takes is withdrawn, or it would start spending long after its caller was told of an error. */
-async function untilTaken({ link, tree }: Place, runId: string, signal: AbortSignal): Promise<void> {
-  const giveUpAt = Date.now() + DEADLINE_MS;
+async function untilTaken({ link, tree }: Place, runId: string, withinMs: number, signal: AbortSignal): Promise<void> {
+  const giveUpAt = Date.now() + withinMs;
   const workflow = link.client.workflow.getHandle(tree, runId);
   for (const pause = backOff(4, 500); ; await pause(signal)) {
     const { historyLength } = await link.call(() => workflow.describe(), { signal });
     if (historyLength > EVENTS_BEFORE_A_WORKER) return;
-    if (Date.now() > giveUpAt) break;
+    if (Date.now() >= giveUpAt) break;
   }
   const error = link.noWorker(link.taskQueue, 'answers on');
   const request = { namespace: link.namespace, workflowExecution: { workflowId: tree, runId } };
@@ -79,8 +86,9 @@ async function untilTaken({ link, tree }: Place, runId: string, signal: AbortSig
 
 export async function startTree(link: Link, id: unknown, given: object): Promise<string> {
   const [root, input] = prepare(link, id, given);
+  await link.requireWorker(link.taskQueue);
   const launched = await launch(root, input, 'ALLOW_DUPLICATE');
-  if (typeof launched === 'string') await link.race([(signal) => untilTaken(root, launched, signal)]);
+  if (typeof launched === 'string') await link.race([(signal) => untilTaken(root, launched, DEADLINE_MS, signal)]);
   return root.tree;
 }
 
@@ -98,7 +106,8 @@ async function complete(root: Place, result: WireResult): Promise<Result> {
   return isWhole(result) ? result : wholeResult({ ...root, run: (await survey(root)).run }, result);
 }
 
-async function outcomeOf(root: Place, runId: string, isNew: boolean): Promise<WireResult> {
+async function outcomeOf(root: Place, runId: string, startMs?: number): Promise<WireResult> {
+  const isNew = startMs !== undefined;
   const ended: Task<WireResult> = async (signal) => {
     const end = await patiently(() => readEnd(root, runId, signal), signal);
     const failure = end.failure as ApplicationFailure | undefined;
@@ -115,12 +124,12 @@ async function outcomeOf(root: Place, runId: string, isNew: boolean): Promise<Wi
     return resultIn(end) ?? failedResult(root, 1, 'error', error);
   };
   const suspended: Task<WireResult> = async (signal) => {
-    const found = await nextResult(root, { turn: 1 }, signal, REPORTS);
+    const found = await nextResult(root, { turn: 1 }, signal, suspensionWatch(startMs ?? 0));
     return found.result.status === 'pending' ? found.result : never();
   };
   const abandoned: Task<never> = async (signal) => {
-    await sleep(TAKEN_BY_NOW_MS, signal);
-    await untilTaken(root, runId, signal).catch((error: unknown) => {
+    await sleep(DEADLINE_MS, signal);
+    await untilTaken(root, runId, 0, signal).catch((error: unknown) => {
       if (!hasCode(error, 'noServer')) throw error;
     });
     return never();
@@ -131,7 +140,7 @@ async function outcomeOf(root: Place, runId: string, isNew: boolean): Promise<Wi
 async function attach(root: Place, runId: string): Promise<WireResult> {
   const { span, result } = await query(root, 'coppice.feed', { turn: 1 });
   if (result?.status === 'pending') return result;
-  if (span) return outcomeOf(root, runId, false);
+  if (span) return outcomeOf(root, runId);
   throw refusal({
     error: `run: the tree "${root.tree}" is live and was made by start; close it, or choose another id`,
   });
@@ -140,12 +149,15 @@ async function attach(root: Place, runId: string): Promise<WireResult> {
 export async function runTree(link: Link, id: unknown, given: object): Promise<Result> {
   const [root, input] = prepare(link, id, given);
   if (input.agent === undefined) throw refusal({ error: 'run: give the name of an agent and a prompt' });
+  await link.requireWorker(link.taskQueue);
+  const startedAt = Date.now();
   let launched = await launch(root, input, 'REJECT_DUPLICATE');
+  const startMs = Date.now() - startedAt;
   if (typeof launched !== 'string' && !isOpen(launched)) {
     const earlier = resultIn(await readEnd(root, launched.runId));
     if (earlier) return complete(root, earlier);
     launched = await launch(root, input, 'ALLOW_DUPLICATE');
   }
-  const outcome = typeof launched === 'string' ? outcomeOf(root, launched, true) : attach(root, launched.runId);
+  const outcome = typeof launched === 'string' ? outcomeOf(root, launched, startMs) : attach(root, launched.runId);
   return complete(root, await outcome);
 }

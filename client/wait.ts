@@ -3,8 +3,8 @@ import type { Progress, WireResult } from '../workflows/protocol/queries.ts';
 import type { Result } from '../workflows/protocol/types.ts';
 import { after, backOff, Bell, race, type Task } from './async.ts';
 import { wholeResult } from './errands.ts';
-import { hasCode, refusal } from './errors.ts';
-import { follow, wasTerminated } from './history.ts';
+import { hasCode, ifNotFound, refusal } from './errors.ts';
+import { follow, type Mark, wasTerminated } from './history.ts';
 import { checkOptions, checkTurn } from './input.ts';
 import { type Place, workflowOf } from './place.ts';
 import { query } from './query.ts';
@@ -21,7 +21,8 @@ export interface WaitOptions {
 const FIRST_ANSWER_MS = 8_000;
 const LONGEST_RECHECK_MS = 10_000;
 /** A result is always followed by a message to the parent or by the workflow's end, so these can be passed over. */
-const QUIET_EVENT = /^(activityTask|workflowTask|marker|upsert|workflowProperties|workflowExecutionStarted)/;
+const QUIET_EVENT =
+  /^(activityTask|workflowTask|marker|upsert|workflowProperties|startChildWorkflowExecutionInitiated|(childW|w)orkflowExecutionStarted)/;
 
 export function failedResult(place: Place, turn: number, status: 'error' | 'timeout', error: string): Result {
   const { tree, handle } = place;
@@ -59,28 +60,43 @@ export async function patiently<T>(task: () => Promise<T>, signal: AbortSignal):
 }
 
 export interface Watch {
-  /** Whether an event of this kind is worth a query. */
+  /** Whether an event of this kind is worth a query at once. */
   wakesOn: (kind: string) => boolean;
-  /** The first pause before a query that no event called for. Some servers drop events from a long poll. */
+  /** The first pause before a look that no event called for. Some servers drop events from a long poll. */
   recheckMs: number;
+  /** How long events are left to gather before each poll. */
+  gatherMs: number;
 }
 
-const ANY_NEWS: Watch = { wakesOn: (kind) => !QUIET_EVENT.test(kind), recheckMs: 250 };
+const ANY_NEWS: Watch = { wakesOn: (kind) => !QUIET_EVENT.test(kind), recheckMs: 250, gatherMs: 0 };
 
 /** The turn's result, which is not there yet. `run`, if known, keeps a later tree of the same id out of it. */
 export function nextResult(
   place: Place,
   { turn, run }: { turn: number; run?: string },
   outer: AbortSignal,
-  { wakesOn, recheckMs }: Watch = ANY_NEWS,
+  { wakesOn, recheckMs, gatherMs }: Watch = ANY_NEWS,
 ): Promise<{ run: string; result: WireResult }> {
   const bell = new Bell();
-  const listen: Task<never> = (signal) =>
-    follow(place.link, workflowOf(place), (kind) => wakesOn(kind) && bell.ring(), signal);
+  let seen: Mark | undefined;
+  let [hadNews, changed] = [false, false];
+  const onEvent = (kind: string, mark: Mark): void => {
+    seen = mark;
+    changed = hadNews ||= !QUIET_EVENT.test(kind);
+    if (wakesOn(kind)) bell.ring();
+  };
+  /** The server alone can tell, so a handle at rest costs its worker nothing. */
+  const isUnchanged = async (signal: AbortSignal): Promise<boolean> => {
+    if (changed) return false;
+    const now = await patiently(() => place.link.describe(workflowOf(place), signal), signal).catch(ifNotFound);
+    return !!now && now.runId === seen?.runId && now.historyLength === seen.historyLength;
+  };
   const ask: Task<{ run: string; result: WireResult }> = async (signal) => {
     for (let pause = backOff(recheckMs, LONGEST_RECHECK_MS); ;) {
       await race([() => bell.heard(), pause], signal);
       if (bell.reset()) pause = backOff(recheckMs, LONGEST_RECHECK_MS);
+      else if (await isUnchanged(signal)) continue;
+      changed = false;
       const progress = await patiently(() => progressOf(place, turn, signal), signal);
       if (run && progress.run !== run) {
         return { run, result: failedResult(place, turn, 'error', 'the tree ended, and a new one has taken its id') };
@@ -88,6 +104,7 @@ export function nextResult(
       if (progress.result) return { run: progress.run, result: progress.result };
     }
   };
+  const listen: Task<never> = (signal) => follow(place.link, workflowOf(place), onEvent, gatherMs, signal);
   return race([ask, listen], outer);
 }
 
