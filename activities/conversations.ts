@@ -4,7 +4,7 @@ import type { Address } from '../workflows/protocol/messages.ts';
 import type { StepEntry } from './entries.ts';
 import { Shelf } from './shelf.ts';
 import type { Store } from './store/store.ts';
-import { compacted, messagesOfStep } from './transcript.ts';
+import { compacted, messagesOfStep, withReply } from './transcript.ts';
 
 const CACHE_BYTES = 128 * 1024 * 1024;
 
@@ -20,6 +20,19 @@ export interface Conversation {
 
 const EMPTY: Conversation = { head: null, messages: [], size: 0, bytes: 0 };
 
+const keyOf = ({ run, handle }: Address): string => `${run} ${handle}`;
+const draftOf = (past: Conversation, head: string): Conversation => ({ ...past, head, messages: [...past.messages] });
+
+function addStep(draft: Conversation, step: StepEntry, messages: ModelMessage[]): void {
+  draft.last = step;
+  draft.messages.push(...messages);
+  draft.bytes += JSON.stringify(messages).length;
+  if (step.outcome && 'size' in step.outcome) draft.size = step.outcome.size;
+  if (!step.summary) return;
+  draft.messages = compacted(draft.messages, step.summary);
+  draft.bytes = JSON.stringify(draft.messages).length;
+}
+
 /** Reads transcripts, and keeps the recently used ones so that a step reads only what is new. */
 export class Conversations {
   readonly #cache = new Map<string, Conversation>();
@@ -33,24 +46,21 @@ export class Conversations {
 
   async load(address: Address, head: string | null): Promise<Conversation> {
     if (head === null) return EMPTY;
-    const key = `${address.run} ${address.handle}`;
-    const cached = this.#cache.get(key) ?? EMPTY;
+    const cached = this.#cache.get(keyOf(address)) ?? EMPTY;
     if (cached.head === head) return cached;
 
     const shelf = this.shelfOf(address);
     const { steps, fromStart } = await shelf.steps(head, cached.head);
-    let { messages, size, bytes } = fromStart ? EMPTY : cached;
-    messages = [...messages];
-    for (const step of steps) {
-      const added = await messagesOfStep(shelf, messages.at(-1), step);
-      messages.push(...added);
-      bytes += JSON.stringify(added).length;
-      if (step.outcome && 'size' in step.outcome) size = step.outcome.size;
-      if (!step.summary) continue;
-      messages = compacted(messages, step.summary);
-      bytes = JSON.stringify(messages).length;
-    }
-    return this.#remember(key, { head, messages, last: steps.at(-1), size, bytes });
+    const draft = draftOf(fromStart ? EMPTY : cached, head);
+    for (const step of steps) addStep(draft, step, await messagesOfStep(shelf, draft.messages.at(-1), step));
+    return this.#remember(keyOf(address), draft);
+  }
+
+  /** Notes a step that was just stored, so that its calls need not read it back. `before` are its first messages. */
+  extend(address: Address, past: Conversation, head: string, step: StepEntry, before: ModelMessage[]): void {
+    const draft = draftOf(past, head);
+    addStep(draft, step, withReply(before, step));
+    this.#remember(keyOf(address), draft);
   }
 
   #forget(key: string): void {

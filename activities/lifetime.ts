@@ -51,12 +51,16 @@ export async function withTimeout<T>(
   timeoutMs: number,
   work: (signal: AbortSignal) => T | PromiseLike<T>,
 ): Promise<T> {
-  const timeout = new AbortController();
-  const timer = setTimeout(() => timeout.abort(new Error(`timed out after ${timeoutMs} ms`)), timeoutMs);
-  const either = AbortSignal.any([signal, timeout.signal]);
+  signal.throwIfAborted();
+  // AbortSignal.any would make a second signal, and on Node 20 they are slow to make.
+  const either = new AbortController();
+  const onAbort = (): void => either.abort(signal.reason);
+  signal.addEventListener('abort', onAbort);
+  const timer = setTimeout(() => either.abort(new Error(`timed out after ${timeoutMs} ms`)), timeoutMs);
   try {
-    return await untilAborted(either, () => work(either));
+    return await untilAborted(either.signal, () => work(either.signal));
   } finally {
     clearTimeout(timer);
+    signal.removeEventListener('abort', onAbort);
   }
 }

@@ -60,14 +60,17 @@ export async function messagesOf(
   return messages;
 }
 
-/** A step's messages. Providers refuse an empty reply, so one is left out. */
+/** Providers refuse an empty reply, so one is left out. */
+export function withReply(before: ModelMessage[], { reply }: StepEntry): ModelMessage[] {
+  return reply?.content.length ? [...before, reply] : before;
+}
+
 export async function messagesOfStep(
   shelf: Shelf,
   previous: ModelMessage | undefined,
   step: StepEntry,
 ): Promise<ModelMessage[]> {
-  const before = await messagesOf(shelf, previous, step.before);
-  return step.reply?.content.length ? [...before, step.reply] : before;
+  return withReply(await messagesOf(shelf, previous, step.before), step);
 }
 
 /** Where the last `keepSteps` replies start. A cut there never parts a call from its result. */

@@ -107,7 +107,8 @@ export async function runModel(host: Host, scope: Scope, job: ModelJob, life: Li
   // A wake with no prompt and an empty inbox still needs something for the model to reply to.
   const isUnprompted = job.unsaved.length === 0 && (past.messages.at(-1)?.role ?? 'assistant') === 'assistant';
   const before: Unsaved[] = isUnprompted ? [{ user: whole('Go on.') }] : job.unsaved;
-  const messages = past.messages.concat(await messagesOf(shelf, past.messages.at(-1), before));
+  const added = await messagesOf(shelf, past.messages.at(-1), before);
+  const messages = past.messages.concat(added);
 
   const prepared = await withTimeout(life.signal, PREPARE_TIMEOUT_MS, (signal) =>
     prepare(host, scope, definition, signal),
@@ -176,5 +177,7 @@ export async function runModel(host: Host, scope: Scope, job: ModelJob, life: Li
   }
   const ours = stored(entry, job.entry);
   const standing = await shelf.put(job.entry, ours, job.head);
-  return (standing === ours ? entry : standing).outcome as ModelOutcome;
+  if (standing !== ours) return standing.outcome as ModelOutcome;
+  host.conversations.extend(scope, past, job.entry, ours, added);
+  return entry.outcome as ModelOutcome;
 }

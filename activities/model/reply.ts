@@ -15,11 +15,9 @@ import type { Answered } from './stream.ts';
 
 const CALL_ID = /^[A-Za-z0-9_-]{1,40}$/;
 
-function flawOf({ input }: ToolCallPart, unparsed: string | undefined): string | undefined {
-  if (unparsed !== undefined) return `The arguments are not a valid JSON object: ${preview(unparsed)}`;
-  if (typeof input !== 'object' || input === null || Array.isArray(input))
-    return 'The arguments must be a JSON object.';
-  return nestsTooDeeply(input) ? `The arguments nest more than ${LIMITS.jsonDepth} levels deep.` : undefined;
+function flawOf({ input }: ToolCallPart): string | undefined {
+  const isObject = typeof input === 'object' && input !== null && !Array.isArray(input);
+  return isObject ? undefined : 'The arguments must be a JSON object.';
 }
 
 function isUsed(messages: ModelMessage[], id: string): boolean {
@@ -31,7 +29,7 @@ function isUsed(messages: ModelMessage[], id: string): boolean {
 
 /** Reasoning and its signature stay exactly as they came. Ids, names and arguments that a provider would refuse do not. */
 export function mend(
-  { reply, unparsed }: Answered,
+  { reply, flaws: unread }: Answered,
   earlier: ModelMessage[],
   entry: string,
 ): Pick<StepEntry, 'flaws'> & { reply: AssistantModelMessage } {
@@ -51,7 +49,7 @@ export function mend(
     // Provider packages look names up in plain objects, where `constructor` finds something.
     const legal = TOOL_NAME.test(part.toolName) && !(part.toolName in Object.prototype);
     const flaw = legal
-      ? flawOf(part, unparsed.get(index))
+      ? (unread.get(index) ?? flawOf(part))
       : `There is no tool ${JSON.stringify(preview(part.toolName, 80))}.`;
     if (flaw) flaws[index] = flaw;
     return [

@@ -1,0 +1,52 @@
+// Reads a provider's stream into the result that its doGenerate would have given. `streamText` does the same through a
+// chain of web streams, which costs several times as much for each call and for each chunk.
+import type { Model } from '../agent.ts';
+
+// The other versions of the provider interface differ only in fields that pass through here unread.
+export type ProviderModel = Extract<Model, { specificationVersion: 'v3' }>;
+export type StreamResult = Awaited<ReturnType<ProviderModel['doStream']>>;
+export type StreamPart = StreamResult['stream'] extends ReadableStream<infer Part> ? Part : never;
+type Generated = Awaited<ReturnType<ProviderModel['doGenerate']>>;
+type Content = Generated['content'][number];
+type Block = Extract<Content, { type: 'text' | 'reasoning' }>;
+
+export const UNFINISHED = 'the stream ended before the reply was finished';
+
+const BLOCK_PART = /^(text|reasoning)-(start|delta|end)$/;
+const WHOLE_PARTS = ['tool-call', 'tool-result', 'tool-approval-request', 'file', 'reasoning-file', 'source', 'custom'];
+
+/** `screen` sees each part first, and returns it, another in its place, or null to leave it out. */
+export async function gather(
+  { stream, response }: StreamResult,
+  screen: (part: StreamPart) => StreamPart | null,
+): Promise<Generated> {
+  const content: Content[] = [];
+  const blocks = new Map<string, Block>();
+  let rest: Partial<Generated> = { response, warnings: [] };
+
+  function addToBlock(part: Extract<StreamPart, { type: `${Block['type']}-${string}` }>): void {
+    const type = part.type.startsWith('text') ? 'text' : 'reasoning';
+    const key = `${type} ${part.id}`;
+    let block = part.type.endsWith('start') ? undefined : blocks.get(key);
+    if (!block) {
+      block = { type, text: '' } as Block;
+      blocks.set(key, block);
+      content.push(block);
+    }
+    if ('delta' in part) block.text += part.delta;
+    // A signature comes with whichever part the provider chooses.
+    block.providerMetadata = part.providerMetadata ?? block.providerMetadata;
+  }
+
+  for await (const sent of stream) {
+    const part = screen(sent);
+    if (!part) continue;
+    if (BLOCK_PART.test(part.type)) addToBlock(part as Parameters<typeof addToBlock>[0]);
+    else if (part.type === 'stream-start' || part.type === 'finish') rest = { ...rest, ...part };
+    else if (part.type === 'response-metadata') rest.response = { ...rest.response, ...part };
+    else if (WHOLE_PARTS.includes(part.type) && !('preliminary' in part && part.preliminary))
+      content.push(part as Content);
+  }
+  if (!rest.finishReason) throw new Error(UNFINISHED);
+  return { ...rest, content } as Generated;
+}

@@ -1,0 +1,97 @@
+// Stands between the AI SDK and a provider for one attempt, and sees every part of the reply before the SDK does.
+import { LIMITS } from '../../workflows/protocol/limits.ts';
+import { utf8Bytes } from '../../workflows/protocol/text.ts';
+import { nestsTooDeeply } from '../../workflows/protocol/verbs.ts';
+import type { Model } from '../agent.ts';
+import { gather, type ProviderModel, type StreamPart, type StreamResult } from './gather.ts';
+
+type CallOptions = Parameters<ProviderModel['doStream']>[0];
+
+export interface RelayOptions {
+  model: Model;
+  headers: CallOptions['headers'];
+  toolsOff: boolean;
+  /** Throws to give the attempt up. */
+  onPart(): void;
+  onText(text: string): void;
+}
+
+function isTooDeep(json: string): boolean {
+  try {
+    return json.length > 2 * LIMITS.jsonDepth && nestsTooDeeply(JSON.parse(json));
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * The SDK's spans record a call's headers and a provider's error as they are, and both can hold a key. So the headers
+ * are added here, and the error stays here.
+ */
+export class Relay {
+  /** The provider has accepted the request. */
+  accepted = false;
+  outputBytes = 0;
+  failure?: { error: unknown };
+  /** Why a call's arguments were withheld, by the call's place in the reply. */
+  readonly flaws = new Map<number, string>();
+  #calls = 0;
+
+  constructor(
+    private readonly options: RelayOptions,
+    private readonly redacted: (error: unknown) => Promise<Error>,
+  ) {}
+
+  /** The model for the SDK to call. Either of its methods streams from the provider. */
+  get model(): Model {
+    const screen = (part: StreamPart): StreamPart | null => this.#screen(part);
+    const own: Record<string | symbol, unknown> = {
+      doGenerate: (options: CallOptions) => this.#guarded(async () => gather(await this.#open(options), screen)),
+      doStream: (options: CallOptions) => this.#guarded(async () => this.#piped(await this.#open(options))),
+    };
+    const get = (model: Model, key: string | symbol): unknown =>
+      Object.hasOwn(own, key) ? own[key] : Reflect.get(model, key);
+    return new Proxy(this.options.model, { get });
+  }
+
+  async #open(options: CallOptions): Promise<StreamResult> {
+    const { model, headers } = this.options;
+    const result = await (model as ProviderModel).doStream({ ...options, headers: { ...options.headers, ...headers } });
+    this.accepted = true;
+    return result;
+  }
+
+  #piped({ stream, ...rest }: StreamResult): StreamResult {
+    const transform = async (sent: StreamPart, next: TransformStreamDefaultController<StreamPart>): Promise<void> => {
+      // As a part, not as a broken stream, an error lets the SDK end its spans.
+      const part = await this.#guarded(() => this.#screen(sent)).catch((error: unknown) => ({ type: 'error', error }));
+      if (part) next.enqueue(part as StreamPart);
+      if (this.failure) next.terminate();
+    };
+    return { ...rest, stream: stream.pipeThrough(new TransformStream({ transform })) };
+  }
+
+  async #guarded<T>(work: () => T | Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      this.failure ??= { error };
+      throw await this.redacted(error);
+    }
+  }
+
+  #screen(part: StreamPart): StreamPart | null {
+    this.options.onPart();
+    if (part.type === 'error') throw part.error;
+    if (part.type === 'text-delta') this.options.onText(part.delta);
+    if ('delta' in part) this.outputBytes += utf8Bytes(part.delta);
+    if (part.type !== 'tool-call' || part.providerExecuted) return part;
+    // The SDK would fail the whole reply for a call with tools off, though its text is still the model's answer.
+    if (this.options.toolsOff) return null;
+    const index = this.#calls++;
+    if (!isTooDeep(part.input)) return part;
+    // The SDK copies arguments by recursion.
+    this.flaws.set(index, `The arguments nest more than ${LIMITS.jsonDepth} levels deep.`);
+    return { ...part, input: '{}' };
+  }
+}
