@@ -16,6 +16,8 @@ const THIS_FILE = fileURLToPath(import.meta.url);
 const EXTENSION = extname(THIS_FILE);
 const WORKFLOWS = join(dirname(THIS_FILE), '..', 'workflows');
 const BUNDLED_PACKAGES = ['@temporalio/worker', '@temporalio/workflow', '@temporalio/common', 'zod'];
+/** These and their imports, zod among them, hold no state, so all workflows share one copy. */
+const PRELOADED = ['core/create', 'core/effects', 'details'];
 
 const ourModule = (name: string): string => join(WORKFLOWS, name + EXTENSION);
 
@@ -27,7 +29,10 @@ export async function workflowBundle(options: BundleOptions = {}): Promise<{ cod
   if (cached) return { code: cached };
   // A worker parses the source map at every start, and most of it is copies of the sources.
   const devtool = 'inline-nosources-source-map';
-  const code = await build({ bundlerOptions: { webpackConfigHook: (config) => ({ ...config, devtool }) } });
+  const preloadModules = [ourModule('short-stacks')];
+  const code = await build({
+    bundlerOptions: { preloadModules, webpackConfigHook: (config) => ({ ...config, devtool }) },
+  });
   // Without a writable cache, as in many containers, every start builds the bundle.
   await save(file, code).catch(() => undefined);
   return { code };
@@ -54,8 +59,7 @@ async function build(options: BundleOptions): Promise<string> {
     workflowInterceptorModules: interceptors?.workflowModules,
     payloadConverterPath: ourModule('payload-converter'),
     failureConverterPath: dataConverter?.failureConverterPath,
-    // Preloaded, zod is shared by all workflows instead of being loaded again for each.
-    preloadModules: [ourModule('protocol/verbs'), ...(bundlerOptions?.preloadModules ?? [])],
+    preloadModules: [...PRELOADED.map(ourModule), ...(bundlerOptions?.preloadModules ?? [])],
     webpackConfigHook(config) {
       const alias = { ...(config.resolve?.alias as Record<string, string | false>), ...replacements };
       const ours = { ...config, resolve: { ...config.resolve, alias } };
