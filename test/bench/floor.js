@@ -24,7 +24,7 @@ async function execute(type, ...args) {
 }
 
 serve({
-  steps: ({ steps }) => execute('activities', 2 * steps + 1),
+  steps: ({ steps }) => execute('parent', 2 * steps + 1),
   oneCall: () => execute('parent', 1),
   fanOut: ({ children }) => execute('fanOut', children, 8),
   trees: async ({ trees }) => void (await Promise.all(Array.from({ length: trees }, () => execute('parent', 3)))),

@@ -11,7 +11,7 @@ import { TUNING } from '../../worker/server/dev-server.ts';
 import { startTemporal } from '../support/servers.ts';
 
 const { values, positionals } = parseArgs({
-  options: { rounds: { type: 'string', default: '3' } },
+  options: { rounds: { type: 'string', default: '5' }, profile: { type: 'string' } },
   allowPositionals: true,
 });
 const dir = await mkdtemp(join(tmpdir(), 'coppice-bench-'));
@@ -33,10 +33,16 @@ async function ask(name, work) {
     const args = [server.address, join(dir, `${name}.db`), ...cache];
     processes.set(
       name,
-      fork(fileURLToPath(new URL(FILES[kind], import.meta.url)), args, { execArgv: ['--expose-gc'] }),
+      fork(fileURLToPath(new URL(FILES[kind], import.meta.url)), args, {
+        execArgv: [
+          '--expose-gc',
+          ...(values.profile ? ['--cpu-prof', `--cpu-prof-dir=${join(values.profile, kind)}`] : []),
+        ],
+      }),
     );
     await messageFrom(processes.get(name));
-    await ask(name, { work: 'steps', steps: 20, bytes: 8 });
+    // A worker in service is warm, and V8 needs some hundred steps to get there.
+    for (let round = 0; round < 10; round++) await ask(name, { work: 'steps', steps: 20, bytes: 8 });
   }
   processes.get(name).send(work);
   return messageFrom(processes.get(name));
@@ -45,8 +51,11 @@ async function ask(name, work) {
 /** Counts a workflow's runs and all its descendants'. */
 async function historyOf(workflowId, runId?) {
   const handle = client.workflow.getHandle(workflowId, runId);
-  const [{ historyLength, historySize }, { events }] = await Promise.all([handle.describe(), handle.fetchHistory()]);
+  const { historyLength, historySize, type } = await handle.describe();
   const total = { events: historyLength, bytes: historySize };
+  // The peer's workflow has one run and no children, and a page of its history is too large for the client.
+  if (type === 'steps') return total;
+  const { events } = await handle.fetchHistory();
   const earlier = events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId;
   const children = events.flatMap(
     (event) => event.childWorkflowExecutionStartedEventAttributes?.workflowExecution.workflowId ?? [],
@@ -63,7 +72,9 @@ async function historyOf(workflowId, runId?) {
 async function measure(names, work, rounds = Number(values.rounds)) {
   const runs = names.map(() => []);
   for (let round = 0; round < rounds; round++) {
-    for (const [index, name] of names.entries()) runs[index].push(await ask(name, work));
+    // The server slows as its database grows, so who goes first alternates.
+    const order = round % 2 ? [...names.entries()].reverse() : names.entries();
+    for (const [index, name] of order) runs[index].push(await ask(name, work));
   }
   const medians = runs.map((all) => all.sort((a, b) => a.ms - b.ms)[all.length >> 1]);
   for (const [index, run] of medians.entries()) {
@@ -84,7 +95,7 @@ function ratio(what, value, target) {
 
 const ROWS = {
   async steps() {
-    const [ours, floor] = await measure(['coppice', 'floor'], { work: 'steps', steps: 50 });
+    const [ours, floor] = await measure(['coppice', 'floor'], { work: 'steps', steps: 50 }, 3 * Number(values.rounds));
     ratio("50 steps, time over the floor's", ours.ms / floor.ms, { atMost: 1.3 });
     ratio("events over the floor's", ours.events / floor.events, { atMost: 1.1 });
   },
