@@ -1,4 +1,5 @@
 // Stands between the AI SDK and a provider for one attempt, and sees every part of the reply before the SDK does.
+import { randomUUID } from 'node:crypto';
 import { LIMITS } from '../../workflows/protocol/limits.ts';
 import { utf8Bytes } from '../../workflows/protocol/text.ts';
 import { nestsTooDeeply } from '../../workflows/protocol/verbs.ts';
@@ -35,7 +36,7 @@ export class Relay {
   failure?: { error: unknown };
   /** Why a call's arguments were withheld, by the call's place in the reply. */
   readonly flaws = new Map<number, string>();
-  #calls = 0;
+  readonly #ids = new Set<string>();
 
   constructor(
     private readonly options: RelayOptions,
@@ -88,10 +89,13 @@ export class Relay {
     if (part.type !== 'tool-call' || part.providerExecuted) return part;
     // The SDK would fail the whole reply for a call with tools off, though its text is still the model's answer.
     if (this.options.toolsOff) return null;
-    const index = this.#calls++;
-    if (!isTooDeep(part.input)) return part;
+    const index = this.#ids.size;
+    // The SDK looks calls up by id, and would take the first of two for both. `mend` replaces this stand-in.
+    const toolCallId = this.#ids.has(part.toolCallId) ? `repeated ${randomUUID()}` : part.toolCallId;
+    this.#ids.add(toolCallId);
+    if (!isTooDeep(part.input)) return { ...part, toolCallId };
     // The SDK copies arguments by recursion.
     this.flaws.set(index, `The arguments nest more than ${LIMITS.jsonDepth} levels deep.`);
-    return { ...part, input: '{}' };
+    return { ...part, toolCallId, input: '{}' };
   }
 }
