@@ -15,9 +15,9 @@ export type BundleOptions = Pick<
 const THIS_FILE = fileURLToPath(import.meta.url);
 const EXTENSION = extname(THIS_FILE);
 const WORKFLOWS = join(dirname(THIS_FILE), '..', 'workflows');
-const BUNDLED_PACKAGES = ['@temporalio/worker', '@temporalio/workflow', '@temporalio/common', 'zod'];
+const BUNDLED_PACKAGES = ['@temporalio/worker', '@temporalio/workflow', '@temporalio/common', 'fflate', 'zod'];
 /** These and their imports, zod among them, hold no state, so all workflows share one copy. */
-const PRELOADED = ['core/create', 'core/effects', 'details'];
+const PRELOADED = ['carry', 'core/create', 'core/effects', 'details'];
 
 const ourModule = (name: string): string => join(WORKFLOWS, name + EXTENSION);
 

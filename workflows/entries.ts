@@ -1,8 +1,9 @@
 import { ApplicationFailure, proxyActivities, proxyLocalActivities, workflowInfo } from '@temporalio/workflow';
+import { type Carried, recordOf } from './carry.ts';
 import { createHandle, createRoot } from './core/create.ts';
-import { type Handle, RECORD_VERSION } from './core/record.ts';
+import type { Handle } from './core/record.ts';
 import { toResult } from './core/views.ts';
-import { activityNameOf, type Errand, type Page } from './protocol/jobs.ts';
+import { activityNameOf, type Errand } from './protocol/jobs.ts';
 import type { HandleInput } from './protocol/messages.ts';
 import { FAILURE } from './protocol/names.ts';
 import type { Result, TreeInput } from './protocol/types.ts';
@@ -16,12 +17,7 @@ function accept<T>(parsed: Parsed<T>): T {
 
 /** The record that the run before this one handed over, if there was one. */
 function carried(record: unknown): Handle | null {
-  if (!workflowInfo().continuedFromExecutionRunId || !record) return null;
-  const { version } = record as { version: unknown };
-  // A plain error fails only the workflow task, so the handle waits unharmed for a worker that is new enough.
-  if (version !== RECORD_VERSION)
-    throw new Error(`This handle's record has version ${String(version)}; upgrade Coppice`);
-  return record as Handle;
+  return workflowInfo().continuedFromExecutionRunId && record ? recordOf(record as Carried) : null;
 }
 
 /** A tree. With `agent` and `prompt` it runs one turn and completes with the Result; otherwise it lives until closed. */
@@ -52,7 +48,7 @@ export async function agentHandle(input: unknown, record?: unknown): Promise<voi
   await runHandle(h ?? createHandle(input as HandleInput, Date.now()));
 }
 
-type ErrandActivities = Record<string, (errand: unknown) => Promise<Page | null>>;
+type ErrandActivities = Record<string, (errand: unknown) => Promise<unknown>>;
 
 /** Does for a client what takes a worker, such as reading the store. */
 export async function agentErrand(errand: unknown): Promise<unknown> {

@@ -4,10 +4,12 @@ import {
   CancellationScope,
   condition,
   continueAsNew,
+  patched,
   setCurrentDetails,
   sleep,
   workflowInfo,
 } from '@temporalio/workflow';
+import { type Carried, deflated, fits } from './carry.ts';
 import { effects } from './core/effects.ts';
 import { isFinished, nextTimer } from './core/machine.ts';
 import type { Handle } from './core/record.ts';
@@ -22,8 +24,6 @@ const YEAR_MS = 365 * 86_400_000;
 /** A workflow task of over 4 MB terminates the workflow, and one more effect can add a little over 1 MiB. */
 const TASK_BYTES = MiB;
 const SENDS_IN_FLIGHT = 100;
-/** A larger input would stick the workflow. */
-const RECORD_BYTES = 1.9 * MiB;
 
 function keepTimer(session: Session): (at: number | null) => void {
   let armed: { at: number; scope: CancellationScope } | null = null;
@@ -68,9 +68,14 @@ function wantsNewRun(session: Session): boolean {
   const forced =
     session.updates >= 1900 || session.signals >= 9000 || historyLength >= 40_000 || historySize >= 40 * MiB;
   const calm = session.jobs.size === 0 && !session.hasUnansweredUpdates && !session.h.closing;
-  return (
-    (forced || (calm && (continueAsNewSuggested || historyLength >= 8000))) && jsonBytes(session.h) <= RECORD_BYTES
-  );
+  return forced || (calm && (continueAsNewSuggested || historyLength >= 8000));
+}
+
+/** Null if the record is too large, which puts the new run off until it has shrunk. */
+function carriedOf(h: Handle): Carried | null {
+  if (fits(h)) return h;
+  const smaller = patched('deflated-record') ? deflated(h) : null;
+  return smaller && fits(smaller) ? smaller : null;
 }
 
 async function drive(session: Session): Promise<void> {
@@ -79,9 +84,10 @@ async function drive(session: Session): Promise<void> {
   for (;;) {
     await condition(() => session.changed && (session.hasUnansweredUpdates || allHandlersFinished()));
     session.changed = false;
-    if (wantsNewRun(session) && !isFinished(h)) {
+    const carried = wantsNewRun(session) && !isFinished(h) && carriedOf(h);
+    if (carried) {
       // A signal that is still in flight would be lost.
-      if (session.sends === 0) return continueAsNew(null, h);
+      if (session.sends === 0) return continueAsNew(null, carried);
       continue;
     }
     performEffects();

@@ -1,8 +1,12 @@
+import { randomUUID } from 'node:crypto';
+import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import type { StartOptions } from 'coppice/client';
+import { deflated, fits, recordOf } from '../../workflows/carry.ts';
 import { crew } from '../support/crew.ts';
 import { harness, until } from '../support/harness.ts';
 import { continueAsNew, familyOf, openWorkflows, runsOf, workflowFaults } from '../support/histories.ts';
+import { LoneHandle } from '../support/lone-handle.ts';
 import { CONTINUE_OFTEN, startTemporal } from '../support/servers.ts';
 
 let server: Awaited<ReturnType<typeof startTemporal>>;
@@ -201,4 +205,28 @@ test('a close reaches children that an earlier run started, leaf first', async (
 
   expect(closed).toEqual([hand.id, boss.id]);
   await until(async () => (await openWorkflows(client, tree.id)).length === 0);
+});
+
+test('a record that is too large for a payload moves on all the same', async () => {
+  const workflowsPath = fileURLToPath(new URL('../support/own-workflows.ts', import.meta.url));
+  const { coppice, client, taskQueue } = await harness({
+    agents: crew().agents,
+    address: server.address,
+    temporal: { workflowsPath },
+  });
+  const id = randomUUID();
+  const { h } = LoneHandle.root({ budget: { maxTokens: 123 } }, id);
+  h.offers = Object.fromEntries(Array.from({ length: 20_000 }, (_, n) => [`${n}é`.padEnd(120, '.'), 'passed']));
+  expect(fits(h)).toBe(false);
+  await client.workflow.start('becomeTree', { workflowId: id, taskQueue, args: [deflated(h)] });
+  await until(async () => (await client.workflow.getHandle(id).describe()).type === 'agentTree');
+
+  await continueAsNew(client, id);
+
+  const { input } = (await runsOf(client, id)).at(-1).history.events[0].workflowExecutionStartedEventAttributes;
+  expect(Object.keys(recordOf(JSON.parse(Buffer.from(input.payloads[1].data).toString())).offers)).toEqual(
+    Object.keys(h.offers),
+  );
+  expect(await coppice.tree(id).root.snapshot()).toMatchObject({ poolTokens: 123 });
+  expect(await workflowFaults(client, id)).toEqual([]);
 });

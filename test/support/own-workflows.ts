@@ -21,3 +21,8 @@ export async function askHandle(workflowId: string, prompt: string): Promise<Res
   await handle.signal('wait', { replyTo: workflow.workflowInfo().workflowId });
   return await result;
 }
+
+/** Becomes the tree whose record this is, as its earlier run would have. */
+export function becomeTree(carried: unknown): Promise<never> {
+  return workflow.makeContinueAsNewFunc({ workflowType: 'agentTree' })(null, carried);
+}

@@ -1,5 +1,7 @@
 // Temporal takes no payload over 2 MiB: not the record at continue-as-new, and not the input of a job.
+import { createHash } from 'node:crypto';
 import { expect, jest, test } from '@jest/globals';
+import { deflated, fits, recordOf } from '../../workflows/carry.ts';
 import type { Effect } from '../../workflows/core/effects.ts';
 import { INLINE, inlineBytesPerCall, LIMITS, WINDOWS } from '../../workflows/protocol/limits.ts';
 import { requestIdOf } from '../../workflows/protocol/names.ts';
@@ -8,16 +10,19 @@ import { LoneHandle, replyOf, RUN, specOf } from '../support/lone-handle.ts';
 
 jest.setTimeout(180_000);
 
-/** The shell continues as new only with a record below this. */
+/** A record below this is carried as it is. */
 const PAYLOAD_BYTES = 1.9 * 1024 * 1024;
 const TREE = 'ticket-0198c0de-0000-7000-8000-0123456789ab';
 const WORKER = specOf('billing-specialist');
 const CALLS = LIMITS.callsPerReply;
 const ROOM = inlineBytesPerCall(CALLS);
 
-const text = (bytes: number, char = 'x') => char.repeat(bytes);
+let drawn = 0;
+/** Never the same twice, and as hard to compress as base64 can be. */
+const text = (bytes: number) =>
+  createHash('shake128', { outputLength: Math.ceil(bytes) }).update(`${drawn++}`).digest('base64').slice(0, bytes);
 const times = <T>(length: number, make: (index: number) => T) => Array.from({ length }, (_, index) => make(index));
-const uuid = (index: number) => String(index).padStart(36, '0');
+const uuid = () => text(36);
 
 function expectToFit({ h }: LoneHandle, taken: Effect[] = []): void {
   expect(Math.max(jsonBytes(h), ...taken.map(jsonBytes))).toBeLessThan(PAYLOAD_BYTES);
@@ -28,17 +33,17 @@ function startTurn(handle: LoneHandle): Effect[] {
   return handle.settle();
 }
 
-function fillInbox(handle: LoneHandle, item: object): void {
+function fillInbox(handle: LoneHandle, item: () => object): void {
   let reply;
-  do reply = handle.verb('post', item).reply;
+  do reply = handle.verb('post', item()).reply;
   while (reply?.ok);
   expect(reply).toMatchObject({ limit: 'inboxBytes' });
 }
 
 /** A handle with the largest context and result, a full inbox, all the waiters that it takes and full windows. */
-function laden(hooks: typeof WORKER.hooks = []): LoneHandle {
+function laden(hooks: typeof WORKER.hooks = [], tree = TREE): LoneHandle {
   const context = { text: text(LIMITS.contextBytes - 20) };
-  const root = LoneHandle.root({ context, inboxCap: 1e6, budget: { maxTokens: 1e12, maxToolCalls: 1e9 } }, TREE);
+  const root = LoneHandle.root({ context, inboxCap: 1e6, budget: { maxTokens: 1e12, maxToolCalls: 1e9 } }, tree);
   const handle = root.spawn(specOf('support-coordinator', { hooks, budget: { maxConcurrent: CALLS } }));
   for (let turn = 0; turn <= WINDOWS.results; turn++) {
     startTurn(handle);
@@ -46,9 +51,9 @@ function laden(hooks: typeof WORKER.hooks = []): LoneHandle {
     const reply = replyOf({ text: clip(answer, 'ref', Infinity), output: clip(output, 'ref', Infinity) });
     handle.finish(handle.jobs('model')[0], reply);
   }
-  fillInbox(handle, { text: text(LIMITS.inboxItemBytes) });
-  for (let index = 0; index < LIMITS.waiters; index++) handle.verb('wait', { replyTo: uuid(index), turn: 99 });
-  for (let index = 0; index < WINDOWS.verbKeys; index++) handle.verb('post', { text: 'full' }, uuid(index));
+  fillInbox(handle, () => ({ text: text(LIMITS.inboxItemBytes) }));
+  for (let index = 0; index < LIMITS.waiters; index++) handle.verb('wait', { replyTo: uuid(), turn: 99 });
+  for (let index = 0; index < WINDOWS.verbKeys; index++) handle.verb('post', { text: 'full' }, uuid());
   return handle;
 }
 
@@ -76,8 +81,9 @@ function suspendChildren(handle: LoneHandle, taken: Effect[]): void {
 }
 
 function answerUntilRefused(handle: LoneHandle, ids: string[]): void {
-  const data = text(LIMITS.answerBytes - 10);
-  const replies = ids.slice(0, 8).map((id) => handle.verb('answer', { id, ok: true, data }, id).reply);
+  const replies = ids
+    .slice(0, 8)
+    .map((id) => handle.verb('answer', { id, ok: true, data: text(LIMITS.answerBytes - 10) }, id).reply);
   expect(replies.at(-1)).toMatchObject({ limit: 'heldAnswerBytes' });
 }
 
@@ -107,7 +113,7 @@ test('a laden handle fits with 1,000 delegated children that all wait for an ans
 
 test('a laden handle fits with 1,000 spawned children, and refuses one more', () => {
   const handle = laden();
-  for (let index = 0; index < LIMITS.liveChildren; index++) handle.verb('spawn', { agent: WORKER.name }, uuid(index));
+  for (let index = 0; index < LIMITS.liveChildren; index++) handle.verb('spawn', { agent: WORKER.name }, uuid());
   expectToFit(handle);
   for (const job of handle.jobs('define')) handle.finish(job, { spec: WORKER });
   expectToFit(handle);
@@ -115,6 +121,31 @@ test('a laden handle fits with 1,000 spawned children, and refuses one more', ()
   expect(handle.h.children).toHaveLength(LIMITS.liveChildren);
   expect(handle.verb('spawn', { agent: WORKER.name }).reply).toMatchObject({ limit: 'liveChildren' });
   expectToFit(handle, handle.settle());
+});
+
+test('a handle that combines those, under the longest tree id, fits once it is deflated', () => {
+  const handle = laden([], text(LIMITS.treeIdBytes));
+  for (let index = 0; index < LIMITS.liveChildren; index++)
+    handle.verb('spawn', { agent: WORKER.name }, text(LIMITS.keyBytes));
+  for (const job of handle.jobs('define')) handle.finish(job, { spec: WORKER });
+  suspendChildren(handle, handle.settle());
+  callTools(handle, {});
+  for (const job of handle.jobs('tool')) {
+    handle.finish(job, { kind: 'suspended', question: { ...questionOf(handle.h.id, job.owner), timeoutMs: 1e9 } });
+  }
+  handle.settle();
+  answerUntilRefused(
+    handle,
+    times(8, (index) => requestIdOf(RUN, handle.h.id, index + 1)),
+  );
+
+  const carried = deflated(handle.h);
+  expect([fits(handle.h), fits(carried)]).toEqual([false, true]);
+  expect(JSON.stringify(recordOf(carried)) === JSON.stringify(handle.h)).toBe(true);
+});
+
+test('a record of a later version is refused', () => {
+  expect(() => recordOf({ ...LoneHandle.root().h, version: 2 })).toThrow('version 2; upgrade Coppice');
 });
 
 test('a burst of spawns with the largest context is refused before it outgrows the record', () => {
@@ -131,11 +162,11 @@ test('a burst of spawns with the largest context is refused before it outgrows t
 });
 
 test.each([
-  ['large items', { text: text(LIMITS.inboxItemBytes, '<') }],
-  ['long labels', { text: text(700, '<'), from: text(200, '<'), channel: text(200, '<') }],
+  ['large items', { text: '<'.repeat(LIMITS.inboxItemBytes) }],
+  ['long labels', { text: '<'.repeat(700), from: '<'.repeat(200), channel: '<'.repeat(200) }],
 ])('an inbox of %s that grow when they are quoted fits in the model job', (_, item) => {
   const handle = LoneHandle.root({ inboxCap: 1e6 }).spawn(WORKER);
-  fillInbox(handle, item);
+  fillInbox(handle, () => item);
   expect(handle.h.inbox.length).toBeGreaterThan(0);
   const taken = startTurn(handle);
   expect(handle.jobs('model')).toHaveLength(1);
