@@ -54,7 +54,7 @@ export async function salvage({ tree, run, handle }: Address): Promise<Usage | n
   return unreported.reduce((total, part) => addUsage(total, part), remains.usage);
 }
 
-export async function runErrand({ conversations }: Host, errand: Errand): Promise<Page | null> {
+export async function runErrand({ conversations }: Host, errand: Errand): Promise<Page | boolean | null> {
   const shelf = conversations.shelfOf(errand);
   switch (errand.kind) {
     case 'messages':
@@ -65,8 +65,7 @@ export async function runErrand({ conversations }: Host, errand: Errand): Promis
       await salvage(errand);
       return null;
     case 'erase':
-      await conversations.store.erase(shelf.scope.tree);
-      return null;
+      return conversations.store.erase(shelf.scope.tree);
     default:
       throw ApplicationFailure.nonRetryable('This worker does not know that errand');
   }

@@ -3,9 +3,10 @@ import type { WorkflowExecutionInfo } from '@temporalio/client';
 import { errandPrefixOf, HANDLE_ID, ROOT, WORKFLOW, workflowIdOf } from '../workflows/protocol/names.ts';
 import { backOff, mapBounded } from './async.ts';
 import { runErrand } from './errands.ts';
-import { CoppiceError, ifNotFound, refusal } from './errors.ts';
+import { CoppiceError, hasCode, ifNotFound, refusal } from './errors.ts';
+import { GRPC, grpcCodeOf } from './faults.ts';
 import { isOpen } from './history.ts';
-import { GRPC, grpcCodeOf } from './link.ts';
+import type { Link } from './link.ts';
 import { listRuns } from './list.ts';
 import type { Place } from './place.ts';
 import { walk } from './survey.ts';
@@ -50,7 +51,7 @@ async function listedRuns({ link, tree }: Place, newest: string): Promise<Run[]>
 }
 
 /** Temporal deletes in the background, and until then `run` would take the old Result for that of a new tree. */
-async function untilGone({ link, tree }: Place, runId: string | undefined): Promise<void> {
+async function untilGone({ link, tree }: Place, runId: string): Promise<void> {
   const giveUpAt = Date.now() + DELETION_MS;
   for (const pause = backOff(20, 500); Date.now() < giveUpAt; await link.race([pause])) {
     if ((await link.describe(tree).catch(ifNotFound))?.runId !== runId) return;
@@ -58,35 +59,57 @@ async function untilGone({ link, tree }: Place, runId: string | undefined): Prom
   throw new CoppiceError('failed', `The store has erased "${tree}", but Temporal has yet to carry out its deletion.`);
 }
 
+function remove(link: Link, { workflowId, runId }: Run): Promise<unknown> {
+  const request = { namespace: link.namespace, workflowExecution: { workflowId, runId } };
+  return link
+    .call(() => link.client.workflowService.deleteWorkflowExecution(request))
+    .catch(ifNotFound)
+    .catch(ifUnimplemented);
+}
+
+/** `runId` is the root's last run, or undefined if Temporal has forgotten the root. */
+async function requireNoNewTree({ link, tree }: Place, runId: string | undefined): Promise<void> {
+  const now = await link.describe(tree).catch(ifNotFound);
+  if (!now || (!isOpen(now) && now.runId === runId)) return;
+  throw refusal({ error: `delete: a new tree has taken the id "${tree}" meanwhile; delete again to erase both` });
+}
+
+/** `known` are the runs that the listing may lack, the root's first. Returns whether the store held anything. */
+async function erase(root: Place, known: Run[]): Promise<boolean> {
+  const { link } = root;
+  const [rootRun] = known;
+  await requireNoNewTree(root, rootRun?.runId);
+  const { workflowId, value } = await runErrand({ ...root, run: '' }, { kind: 'erase' });
+  const [errand, listed] = await Promise.all([link.describe(workflowId), listedRuns(root, workflowId)]);
+  await requireNoNewTree(root, rootRun?.runId);
+
+  // The root goes last, so a delete that fails half way can be repeated.
+  const others = new Map([...listed, ...known, errand].map((run) => [run.runId, run]));
+  others.delete(rootRun?.runId ?? '');
+  await mapBounded([...others.values()], (run) => remove(link, run));
+  if (rootRun && (await remove(link, rootRun))) await untilGone(root, rootRun.runId);
+  return value === true;
+}
+
+/** Temporal forgets a tree when retention ends, but the store does not. */
+async function eraseForgotten(root: Place, absence: CoppiceError): Promise<void> {
+  if (await root.link.describe(root.tree).catch(ifNotFound)) throw absence;
+  const hadEntries = await erase(root, []).catch((error: unknown) => {
+    if (!hasCode(error, 'noWorker')) throw error;
+    const message = `${absence.message} The store may still hold its conversations. ${error.message}`;
+    throw new CoppiceError('notFound', message, { cause: error });
+  });
+  if (!hadEntries) throw absence;
+}
+
 export async function deleteTree(root: Place): Promise<void> {
   const { link, tree } = root;
-  await close(root, {});
+  try {
+    await close(root, {});
+  } catch (error) {
+    if (hasCode(error, 'notFound')) return eraseForgotten(root, error);
+    throw error;
+  }
   const surveys = await walk(root);
-  const walked = await mapBounded(surveys, ({ snapshot }) => link.describe(workflowIdOf(tree, snapshot.id)));
-  const requireClosed = async (): Promise<void> => {
-    const now = await link.describe(tree);
-    if (!isOpen(now) && now.runId === walked[0]?.runId) return;
-    throw refusal({ error: `delete: a new tree has taken the id "${tree}" meanwhile; delete again to erase both` });
-  };
-  await requireClosed();
-  const { workflowId } = await runErrand({ ...root, run: surveys[0]?.run ?? '' }, { kind: 'erase' });
-  const [errand, listed] = await Promise.all([link.describe(workflowId), listedRuns(root, workflowId)]);
-  await requireClosed();
-
-  const remove = ({ workflowId, runId }: Run): Promise<unknown> => {
-    const request = { namespace: link.namespace, workflowExecution: { workflowId, runId } };
-    return link
-      .call(() => link.client.workflowService.deleteWorkflowExecution(request))
-      .catch(ifNotFound)
-      .catch(ifUnimplemented);
-  };
-  // The root goes last, so a delete that fails half way can be repeated.
-  const runs = [...new Map([...listed, ...walked, errand].map((run) => [run.runId, run])).values()];
-  const isRoot = ({ runId }: Run): boolean => runId === walked[0]?.runId;
-  await mapBounded(
-    runs.filter((run) => !isRoot(run)),
-    remove,
-  );
-  const [removing] = await mapBounded(runs.filter(isRoot), remove);
-  if (removing) await untilGone(root, walked[0]?.runId);
+  await erase(root, await mapBounded(surveys, ({ snapshot }) => link.describe(workflowIdOf(tree, snapshot.id))));
 }

@@ -7,8 +7,8 @@ import type { WireResult, WireSnapshot } from '../workflows/protocol/queries.ts'
 import type { Request, Result, Snapshot } from '../workflows/protocol/types.ts';
 import type { ModelMessage } from 'ai';
 import { CoppiceError, hasCode, ifNotFound } from './errors.ts';
+import { causeNamed, rootMessageOf } from './faults.ts';
 import { endOf } from './history.ts';
-import { causeNamed, rootMessageOf } from './link.ts';
 import { type Place, workflowOf } from './place.ts';
 import { stillServed } from './query.ts';
 
@@ -27,7 +27,7 @@ export async function runErrand(source: Source, chore: Chore): Promise<{ workflo
   const { link, tree, run, signal } = source;
   const { workflow } = link.client;
   const own = source.handle === ROOT ? null : await link.describe(workflowOf(source), signal).catch(ifNotFound);
-  const { taskQueue } = own ?? (await link.describe(tree, signal));
+  const { taskQueue } = own ?? (await link.describe(tree, signal).catch(ifNotFound)) ?? link;
   const workflowId = errandPrefixOf(tree) + randomUUID();
   const start = (): Promise<unknown> =>
     workflow.start(WORKFLOW.errand, {

@@ -1,9 +1,9 @@
 // Every call to Temporal goes through here, to be retried, and to fail with a cause rather than hang.
 import { setMaxListeners } from 'node:events';
-import { type Client, isGrpcServiceError, type WorkflowExecutionDescription } from '@temporalio/client';
-import { messageOf } from '../workflows/protocol/text.ts';
+import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import { after, backOff, race, sleep, type Task } from './async.ts';
 import { CoppiceError } from './errors.ts';
+import { explain, GRPC, grpcCodeOf, isPassing, noServer } from './faults.ts';
 
 const SLOW_MS = 1_500;
 const SERVER_GRACE_MS = 5_000;
@@ -15,67 +15,12 @@ const LONGEST_TRY_MS = 600_000;
 const SDK_RETRY_PAUSE_MS = 30_000;
 /** A killed worker stays listed as a poller for minutes, so only a deadline finds it out. */
 export const DEADLINE_MS = 20_000;
-
-export const GRPC = {
-  cancelled: 1,
-  unknown: 2,
-  deadlineExceeded: 4,
-  notFound: 5,
-  resourceExhausted: 8,
-  aborted: 10,
-  unimplemented: 12,
-  unavailable: 14,
-} as const;
-const PASSING: unknown[] = [
-  GRPC.unknown,
-  GRPC.cancelled,
-  GRPC.deadlineExceeded,
-  GRPC.resourceExhausted,
-  GRPC.aborted,
-  GRPC.unavailable,
-];
-const PASSING_TEXT =
-  /workflow is closing|no poller seen|task in failed state|unexpected workflow task failure|task is not scheduled|not ready|query.*(cleared|retry)|failed to connect|RST_STREAM/i;
-/** A try that finds too many Updates in flight aborts those, so trying again would starve every caller. */
-const CROWDED_TEXT = /in-flight updates|update was aborted/i;
 const WORKFLOW_TASK_QUEUE = 1;
 const TASK_SCHEDULED: unknown = 1;
-
-function causesOf(error: unknown): Error[] {
-  return error && typeof error === 'object' ? [error as Error, ...causesOf((error as Error).cause)] : [];
-}
-
-export function grpcCodeOf(error: unknown): number | undefined {
-  return causesOf(error).find(isGrpcServiceError)?.code;
-}
-
-/** By name, because the caller's client may come from another copy of the SDK. */
-export function causeNamed<T extends Error>(error: unknown, name: string): T | undefined {
-  return causesOf(error).find((cause) => cause.name === name) as T | undefined;
-}
-
-export function rootMessageOf(error: unknown): string {
-  return messageOf(causesOf(error).at(-1) ?? error);
-}
-
-export function ifCrowded(error: unknown): null {
-  if (CROWDED_TEXT.test(rootMessageOf(error))) return null;
-  throw error;
-}
-
-function isPassing(error: unknown): boolean {
-  return PASSING.includes(grpcCodeOf(error)) || PASSING_TEXT.test(rootMessageOf(error));
-}
 
 /** Signals lengthen a history too, but without a worker they leave a workflow task waiting. */
 function wasServedBetween(before: WorkflowExecutionDescription, now: WorkflowExecutionDescription): boolean {
   return now.historyLength !== before.historyLength && now.raw.pendingWorkflowTask?.state !== TASK_SCHEDULED;
-}
-
-export function noServer(address: string | undefined, cause?: unknown): CoppiceError {
-  const problem = `No Temporal server answers${address ? ` at ${address}` : ''}.`;
-  const fix = 'Start one with `coppice dev`, or set TEMPORAL_ADDRESS to the address of yours.';
-  return new CoppiceError('noServer', `${problem} ${fix}`, { cause });
 }
 
 export interface CallOptions {
@@ -200,21 +145,10 @@ export class Link {
         // A long poll that held for a while was not failing all that time.
         if (Date.now() - sentAt > SERVER_GRACE_MS) giveUpAt = Infinity;
         giveUpAt = Math.min(giveUpAt, Date.now() + RETRY_FOR_MS);
-        if (!isPassing(error) || Date.now() > giveUpAt) throw this.#explain(error);
+        if (!isPassing(error) || Date.now() > giveUpAt) throw explain(error, this.#address, this.namespace);
         await pause(signal);
       }
     }
-  }
-
-  #explain(cause: unknown): CoppiceError {
-    if (cause instanceof CoppiceError) return cause;
-    if (causeNamed(cause, 'NamespaceNotFoundError') || /namespace .* not found/i.test(rootMessageOf(cause))) {
-      const message = `Temporal has no namespace "${this.namespace}". Create it, or set TEMPORAL_NAMESPACE to one that it has.`;
-      return new CoppiceError('failed', message, { cause });
-    }
-    if (grpcCodeOf(cause) === GRPC.unavailable) return noServer(this.#address, cause);
-    const missing = causeNamed(cause, 'WorkflowNotFoundError') ?? grpcCodeOf(cause) === GRPC.notFound;
-    return new CoppiceError(missing ? 'notFound' : 'failed', `Temporal: ${rootMessageOf(cause)}`, { cause });
   }
 
   /** Looks for the reason that a call is slow, so a quick call costs nothing more. */

@@ -97,7 +97,7 @@ function postgresStore(pool: pg.Pool): Store {
       return (await pool.query<Entry>(CHAIN, [tree, run, head, after])).rows;
     },
     async erase(tree) {
-      await pool.query('DELETE FROM coppice_entries WHERE tree = $1', [tree]);
+      return Boolean((await pool.query('DELETE FROM coppice_entries WHERE tree = $1', [tree])).rowCount);
     },
     async close() {
       if (!pool.ending) await pool.end();

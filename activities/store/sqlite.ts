@@ -124,9 +124,10 @@ function sqliteStore(db: Database.Database): Store {
     chain: ({ tree, run }, head, after) => whileOpen(() => selectChain.all({ tree, run, head, after }) as Entry[]),
     erase: (tree) =>
       whileOpen(() => {
-        remove.run({ tree });
+        const { changes } = remove.run({ tree });
         // The log still holds the erased text.
         db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+        return changes > 0;
       }),
     async close() {
       if (!db.open) return;

@@ -26,7 +26,7 @@ export interface Store {
    * If `after` is on that chain, only the entries after it.
    */
   chain(scope: StoreScope, head: string, after: string | null): Promise<Entry[]>;
-  /** Removes every entry of every life of a tree. */
-  erase(tree: string): Promise<void>;
+  /** Removes every entry of every life of a tree, and resolves to whether there were any. */
+  erase(tree: string): Promise<boolean>;
   close(): Promise<void>;
 }

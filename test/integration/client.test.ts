@@ -357,6 +357,27 @@ describe('trees', () => {
     expect(new Set((await tree.requests()).map(({ id }) => id)).size).toBe(120);
   });
 
+  test('delete erases the conversations of a tree that Temporal has forgotten', async () => {
+    const { tree: id } = await coppice.run('clerk', 'forget this');
+    const store = new Database(shared.store);
+    const entries = () => store.prepare('SELECT id FROM entries WHERE tree = ?').all(`default/${id}`);
+    for (const workflowId of [id, `${id}/clerk.1`]) {
+      await shared.client.workflowService.deleteWorkflowExecution({
+        namespace: 'default',
+        workflowExecution: { workflowId },
+      });
+    }
+    await until(async () => !(await exists(id)));
+    const unserved = new Coppice({ client: shared.client, taskQueue: randomUUID() });
+    await expect(unserved.tree(id).delete()).rejects.toMatchObject(failure('notFound', /may still hold.*No worker/));
+    expect(entries()).not.toEqual([]);
+
+    await coppice.tree(id).delete();
+
+    expect(entries()).toEqual([]);
+    store.close();
+  });
+
   test.each([`it's `, `a"\\b `])(
     'delete erases the tree %s… everywhere, and no tree whose id starts the same',
     async (start) => {

@@ -95,7 +95,7 @@ describe.each([
     for (const [n, each] of scopes.entries()) await store.put(each, entry('a', null, `${n}`));
     const bodies = () => Promise.all(scopes.map(async (each) => (await store.get(each, ['a'])).get('a')));
     expect(await bodies()).toEqual(['0', '1', '2']);
-    await store.erase(scope.tree);
+    expect([await store.erase(scope.tree), await store.erase(scope.tree)]).toEqual([true, false]);
     expect(await bodies()).toEqual([undefined, undefined, '2']);
   });
 
