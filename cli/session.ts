@@ -6,7 +6,7 @@ import { findDefinitions, loadDefinitions, noDefinitions, type Definitions } fro
 import { untilSignalled, UsageError } from './exit.ts';
 import { commandLine } from './hints.ts';
 import { affectsClient, connect, type Server } from './server.ts';
-import { hasLastingWorker, temporaryIdentity, workerFor } from './workers.ts';
+import { hasLastingWorker, temporaryIdentity, withoutCalls, workerFor } from './workers.ts';
 
 export interface CommonOptions {
   json?: boolean;
@@ -27,30 +27,36 @@ export interface Session extends Server {
 export interface Needs {
   /** The tree to work on. Without it, the command starts one. */
   tree?: string;
+  /** Temporal may have forgotten that tree. */
+  mayBeGone?: boolean;
   /** The command must set off no model call or tool, which its worker would have to drop when it ends. */
   passive?: boolean;
+  /** The same, for a command that needs hooks run and transcripts saved. */
+  hooksOnly?: boolean;
 }
 
 export async function withSession<T>(
   options: CommonOptions,
-  { tree, passive }: Needs,
+  { tree, mayBeGone, passive, hooksOnly }: Needs,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   const file = findDefinitions(options.file);
   // Loading is slow, so a command on a tree that has a worker does without unless the file is named.
   const early = file && (options.file || tree === undefined) ? await loadDefinitions(file) : undefined;
   const server = await connect(early, { create: tree === undefined && file !== undefined });
-  const taskQueue =
-    tree === undefined
-      ? (options.taskQueue ?? early?.taskQueue ?? DEFAULTS.taskQueue)
-      : await taskQueueOf(server, tree);
+  let taskQueue = tree === undefined ? undefined : await taskQueueOf(server, tree);
+  if (tree !== undefined && !taskQueue && !mayBeGone) {
+    throw new Error(`There is no tree ${tree}. To see those that there are: ${commandLine({}, 'list')}`);
+  }
+  taskQueue ??=
+    options.taskQueue ?? (early ?? (file ? await loadLate(file) : undefined))?.taskQueue ?? DEFAULTS.taskQueue;
 
   let worker;
   if (!(await hasLastingWorker(server.client, taskQueue))) {
     if (!file) throw new UsageError(`No worker serves the task queue ${taskQueue}, and ${noDefinitions()}`);
     const definitions = early ?? (await loadLate(file));
     const temporal = { ...definitions.temporal, identity: temporaryIdentity(), enableNonLocalActivities: !passive };
-    worker = await workerFor({ ...definitions, taskQueue, temporal });
+    worker = await workerFor({ ...definitions, taskQueue, temporal: hooksOnly ? withoutCalls(temporal) : temporal });
   }
 
   const leaving = new AbortController();
@@ -73,12 +79,11 @@ async function loadLate(file: string): Promise<Definitions> {
   throw new UsageError(`${file} sets a connection, namespace or data converter. To use them, add: --file ${file}`);
 }
 
-async function taskQueueOf({ client }: Server, tree: string): Promise<string> {
+async function taskQueueOf({ client }: Server, tree: string): Promise<string | undefined> {
   try {
     const { type, taskQueue } = await client.workflow.getHandle(tree).describe();
-    if (type === WORKFLOW.tree) return taskQueue;
+    return type === WORKFLOW.tree ? taskQueue : undefined;
   } catch (error) {
     if ((error as Error).name !== 'WorkflowNotFoundError') throw error;
   }
-  throw new Error(`There is no tree ${tree}. To see those that there are: ${commandLine({}, 'list')}`);
 }

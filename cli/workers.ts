@@ -1,7 +1,9 @@
 // Finds the workers of a task queue, and starts one in this process.
 import { hostname } from 'node:os';
-import type { Client } from '@temporalio/client';
+import { ApplicationFailure, type Client } from '@temporalio/client';
+import type { ActivityInterceptorsFactory } from '@temporalio/worker';
 import type { CoppiceWorker } from '../worker/index.ts';
+import { activityNameOf } from '../workflows/protocol/jobs.ts';
 import { messageOf } from '../workflows/protocol/text.ts';
 import type { Definitions } from './definitions.ts';
 import { note } from './screen.ts';
@@ -11,6 +13,7 @@ const WORKFLOW_QUEUE = 1;
 /** A worker asks for work again at least once a minute. */
 const POLL_AGE_MS = 70_000;
 const TEMPORARY = ' (for one command)';
+const CALLS = [activityNameOf('model'), activityNameOf('tool')];
 
 /** Whether a worker will stay. The server lists workers for minutes after they died, so its list alone cannot tell. */
 export async function hasLastingWorker(client: Client, taskQueue: string): Promise<boolean> {
@@ -38,6 +41,19 @@ function isGone(identity: string): boolean {
 
 export function temporaryIdentity(): string {
   return `${process.pid}@${hostname()}${TEMPORARY}`;
+}
+
+type TemporalOptions = NonNullable<Definitions['temporal']>;
+
+/** The worker turns model and tool calls away unstarted, so that they wait for a later worker or for their abort. */
+export function withoutCalls(temporal: TemporalOptions): TemporalOptions {
+  const execute = (): never => {
+    throw ApplicationFailure.create({ message: 'waiting for a worker that stays', category: 'BENIGN' });
+  };
+  const turnAway: ActivityInterceptorsFactory = ({ info }) =>
+    CALLS.includes(info.activityType) ? { inbound: { execute } } : {};
+  const activity = [turnAway, ...(temporal.interceptors?.activity ?? [])];
+  return { ...temporal, interceptors: { ...temporal.interceptors, activity } };
 }
 
 export async function workerFor(definitions: Definitions): Promise<CoppiceWorker> {

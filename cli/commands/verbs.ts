@@ -62,7 +62,7 @@ export async function spawn(id: string, agent: string, options: TreeOptions): Pr
   const { tree, handle } = targetOf(id);
   const { budget, context, key } = options;
   const { agent: name, ...input } = checked(parseVerb('spawn', { agent, budget, context, key }));
-  return withSession(options, { tree }, async ({ coppice }) => {
+  return withSession(options, { tree, hooksOnly: true }, async ({ coppice }) => {
     const child = await coppice.tree(tree).handle(handle).spawn(name, input);
     const childId = workflowIdOf(tree, child.id);
     print(options, { id: childId, tree, handle: child.id }, () => oneLine(childId));
@@ -148,7 +148,7 @@ async function topOf(tree: Tree, request: string): Promise<string> {
 
 export async function interrupt(id: string, options: Options<object>): Promise<number> {
   const { tree, handle } = targetOf(id);
-  return withSession(options, { tree }, async ({ coppice }) =>
+  return withSession(options, { tree, hooksOnly: true }, async ({ coppice }) =>
     replied(options, await coppice.tree(tree).handle(handle).interrupt({ key: options.key }), `Interrupted ${id}.`),
   );
 }
@@ -156,14 +156,14 @@ export async function interrupt(id: string, options: Options<object>): Promise<n
 export async function close(id: string, options: Options<{ force?: boolean }>): Promise<number> {
   const { tree, handle } = targetOf(id);
   const { force, key } = options;
-  return withSession(options, { tree }, async ({ coppice }) =>
+  return withSession(options, { tree, hooksOnly: true }, async ({ coppice }) =>
     replied(options, await coppice.tree(tree).handle(handle).close({ force, key }), `Closed ${id}.`),
   );
 }
 
 export async function erase(id: string, options: CommonOptions): Promise<number> {
   const tree = treeOf(id);
-  return withSession(options, { tree }, async ({ coppice }) => {
+  return withSession(options, { tree, mayBeGone: true, hooksOnly: true }, async ({ coppice }) => {
     await coppice.tree(tree).delete();
     return replied(options, { ok: true }, `Deleted ${tree}.`);
   });

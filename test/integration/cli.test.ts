@@ -159,3 +159,14 @@ test('the audit asks the same question after SIGKILL, is answered by the command
   expect(await third.ended).toMatchObject({ code: 0, stdout: expect.stringContaining('too short') });
   expect(await readFile(report, 'utf8')).toContain('pays twice');
 });
+
+test('with no worker up, interrupt starts no call that was waiting for one', async () => {
+  const id = (await coppice(['start', ...AGENTS])).stdout.trim();
+  const echo = (await coppice(['spawn', id, 'echo', ...AGENTS])).stdout.trim();
+  expect(await coppice(['wake', echo, 'never said', '--detach', ...AGENTS])).toMatchObject({ code: 0 });
+
+  expect(await coppice(['interrupt', echo, ...AGENTS])).toMatchObject({ code: 0 });
+
+  expect(await coppice(['wait', echo, ...AGENTS])).toMatchObject({ code: 5 });
+  expect(await calls()).toBe('');
+});
