@@ -1,10 +1,10 @@
-import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
+import { createCipheriv, createDecipheriv, randomBytes, randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { agent, tool } from 'coppice';
 import { scriptedModel } from 'coppice/testing';
 import { z } from 'zod';
-import { harness } from '../support/harness.ts';
+import { harness, until } from '../support/harness.ts';
 import { historyText } from '../support/records.ts';
 
 const key = randomBytes(32);
@@ -35,11 +35,8 @@ const refund = tool({
   execute: ({ order }, { context, answer }) => `refunded ${order} for ${context.tenant} by ${answer.by}`,
 });
 const relaying = (name, input) => scriptedModel(({ results }) => results[0] ?? { toolCalls: [{ name, input }] });
-const billing = agent('billing', {
-  does: 'refunds',
-  tools: { refund },
-  model: relaying('refund', { order: 'private-order' }),
-});
+const billingOptions = { does: 'refunds', tools: { refund }, model: relaying('refund', { order: 'private-order' }) };
+const billing = agent('billing', billingOptions);
 const support = agent('support', {
   does: 'triages',
   team: [billing],
@@ -66,4 +63,41 @@ test.each([
   const history = await historyText(client, tree);
   expect(history).toContain(encoding);
   expect(history.match(/.*private-.*/g)).toBeNull();
+});
+
+test('with worker versioning, a pinned tree stays on its build while new trees go to the next', async () => {
+  const deploymentName = randomUUID();
+  const optionsOf = (buildId) => ({
+    agents: [agent('billing', { ...billingOptions, tools: { refund: { ...refund, execute: () => buildId } } })],
+    temporal: {
+      workerDeploymentOptions: {
+        version: { deploymentName, buildId },
+        useWorkerVersioning: true,
+        defaultVersioningBehavior: 'PINNED',
+      },
+    },
+  });
+  const { coppice, client, taskQueue, store } = await harness(optionsOf('old'));
+  async function makeCurrent(buildId) {
+    const request = { namespace: 'default', deploymentName, buildId };
+    // The server learns of a build from its first poll, and tells the task queue a moment after the change.
+    await until(() => client.workflowService.setWorkerDeploymentCurrentVersion(request).catch(() => false));
+    await until(async () => {
+      const queue = await client.workflowService.describeTaskQueue({
+        namespace: 'default',
+        taskQueue: { name: taskQueue },
+      });
+      return queue.versioningInfo?.currentDeploymentVersion?.buildId === buildId;
+    });
+  }
+  const approve = ({ tree, pending }) => coppice.tree(tree).resume({ id: pending.id, ok: true });
+  await makeCurrent('old');
+  const earlier = await coppice.run('billing', 'Refund it');
+
+  await harness({ ...optionsOf('new'), taskQueue, store });
+  await makeCurrent('new');
+
+  expect(await approve(await coppice.run('billing', 'Refund it'))).toMatchObject({ status: 'done', text: 'new' });
+  expect(await approve(earlier)).toMatchObject({ status: 'done', text: 'old' });
+  expect(await coppice.tree(earlier.tree).handle(earlier.handle).transcript()).toHaveLength(4);
 });
