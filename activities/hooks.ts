@@ -5,8 +5,9 @@ import type { WireRequest } from '../workflows/protocol/messages.ts';
 import { messageOf, preview } from '../workflows/protocol/text.ts';
 import type { Request } from '../workflows/protocol/types.ts';
 import { type Parsed, parseExtension, parseVerb } from '../workflows/protocol/verbs.ts';
+import { untilAborted, withTimeout } from './abort.ts';
 import { type Host, hookContextOf } from './host.ts';
-import { type Life, untilAborted, withTimeout } from './lifetime.ts';
+import type { Life } from './lifetime.ts';
 import type { HookContext } from './tool.ts';
 
 const HOOK_TIMEOUT_MS = 60_000;

@@ -1,5 +1,6 @@
 // A definition that cannot work fails at start-up, with the cause.
 import { z } from 'zod';
+import { LONGEST_WAIT_MS } from '../workflows/protocol/limits.ts';
 import { AGENT_NAME } from '../workflows/protocol/names.ts';
 import { parseBudget } from '../workflows/protocol/verbs.ts';
 
@@ -11,7 +12,7 @@ const fn = z.custom(isFunction, 'expected a function');
 const positive = z.int().positive();
 /** Node's timers take no more. */
 const timerMs = positive.max(2 ** 31 - 1);
-const waitMs = positive.max(10 * 366 * 86_400_000);
+const waitMs = positive.max(LONGEST_WAIT_MS);
 const schema = z.custom((value) => Object(value) === value, 'expected a schema, such as z.object({ … })');
 const model = z.custom(
   (value) => isFunction((value as { doStream?: unknown } | null)?.doStream),
@@ -19,7 +20,7 @@ const model = z.custom(
 );
 const agents = z.array(z.looseObject({ name: z.string() }, 'expected an agent made by agent()'));
 
-function fields(shape: z.ZodRawShape): z.ZodObject {
+function optionsOf(shape: z.ZodRawShape): z.ZodObject {
   const known = Object.keys(shape).join(', ');
   const error = (issue: z.core.$ZodRawIssue): string | undefined =>
     issue.code === 'unrecognized_keys'
@@ -44,7 +45,7 @@ const toolOptions = z.looseObject(toolFields).superRefine((tool, ctx) => {
   }
 });
 
-const agentOptions = fields({
+const agentOptions = optionsOf({
   does: z.string().min(1),
   instructions: z.union([z.string(), fn]),
   model,
@@ -56,7 +57,7 @@ const agentOptions = fields({
   team: z.union([agents, fn], 'expected a list of agents, or a function that returns one'),
   budget: z.unknown(),
   output: schema,
-  compaction: fields({ atTokens: positive, keepSteps: z.int().min(0) }).required({ atTokens: true }),
+  compaction: optionsOf({ atTokens: positive, keepSteps: z.int().min(0) }).required({ atTokens: true }),
   ...Object.fromEntries(
     ['beforeTool', 'afterTool', 'onSpawn', 'onClose', 'onBudget', 'waitFor'].map((hook) => [hook, fn]),
   ),
@@ -72,7 +73,7 @@ const hostOptions = z.looseObject({
   heartbeatTimeoutMs: timerMs.optional(),
 });
 
-const suspendOptions = fields({
+const suspendOptions = optionsOf({
   kind: z.string().min(1).max(64),
   prompt: z.string(),
   url: z.string(),

@@ -4,7 +4,7 @@ import { embeddedServer } from './server/embedded.ts';
 
 const CONNECT_TIMEOUT_MS = 8_000;
 
-export interface Link {
+export interface Server {
   connection: NativeConnection;
   namespace?: string;
   address?: string;
@@ -14,7 +14,7 @@ export interface Link {
 }
 
 /** The given connection, else the server that TEMPORAL_* or a profile names, else the embedded one. */
-export async function connect(given?: NativeConnection | NativeConnectionOptions): Promise<Link> {
+export async function connect(given?: NativeConnection | NativeConnectionOptions): Promise<Server> {
   if (given && 'workflowService' in given) return { connection: given, close: () => Promise.resolve() };
   if (given) return open(given);
   const { connectionOptions, namespace } = loadClientConnectConfig();
@@ -23,7 +23,7 @@ export async function connect(given?: NativeConnection | NativeConnectionOptions
   return { ...(await open({ address })), uiUrl };
 }
 
-async function open(options: NativeConnectionOptions): Promise<Link> {
+async function open(options: NativeConnectionOptions): Promise<Server> {
   const address = options.address ?? 'localhost:7233';
   const connecting = NativeConnection.connect(options);
   let timer: NodeJS.Timeout | undefined;

@@ -1,11 +1,11 @@
 import { Worker, type NativeConnection, type NativeConnectionOptions, type WorkerOptions } from '@temporalio/worker';
 import { openActivities } from '../activities/activities.ts';
 import type { HostOptions } from '../activities/host.ts';
+import { DEFAULTS } from '../workflows/protocol/limits.ts';
 import { workflowBundle } from './bundle.ts';
-import { connect, type Link } from './connect.ts';
+import { connect, type Server } from './connect.ts';
 
 const DEFAULT_STORE = '.coppice/store.db';
-const DEFAULT_TASK_QUEUE = 'coppice';
 const CACHED_WORKFLOWS = 1_000;
 
 const SET_BY_COPPICE = ['connection', 'namespace', 'taskQueue', 'workflowBundle'] as const;
@@ -56,16 +56,16 @@ const OPTIONS = Object.keys({
 /** A Temporal worker that runs these agents and their teams. */
 export async function createWorker(options: CreateWorkerOptions): Promise<CoppiceWorker> {
   checkNames(options);
-  const { store, connection, namespace, taskQueue = DEFAULT_TASK_QUEUE, temporal = {}, ...host } = options;
+  const { store, connection, namespace, taskQueue = DEFAULTS.taskQueue, temporal = {}, ...host } = options;
   const location = store ?? (process.env.COPPICE_STORE || DEFAULT_STORE);
   const ours = await openActivities(host, location, temporal.maxConcurrentActivityTaskExecutions);
-  let link: Link | undefined;
-  const release = async (): Promise<void> => void (await Promise.all([ours.close(), link?.close()]));
+  let server: Server | undefined;
+  const release = async (): Promise<void> => void (await Promise.all([ours.close(), server?.close()]));
   try {
     const settings = await settingsFor(ours, temporal);
-    link = await connect(connection);
-    const where = { connection: link.connection, namespace: namespace ?? link.namespace ?? 'default', taskQueue };
-    return wrap(await Worker.create({ ...settings, ...where }), link, release);
+    server = await connect(connection);
+    const where = { connection: server.connection, namespace: namespace ?? server.namespace ?? 'default', taskQueue };
+    return wrap(await Worker.create({ ...settings, ...where }), server, release);
   } catch (error) {
     await release();
     throw error;
@@ -112,7 +112,7 @@ async function settingsFor(
   };
 }
 
-function wrap(worker: Worker, { address, uiUrl }: Link, release: () => Promise<void>): CoppiceWorker {
+function wrap(worker: Worker, { address, uiUrl }: Server, release: () => Promise<void>): CoppiceWorker {
   let life: Promise<unknown> | undefined;
   function live<T>(work: () => Promise<T>): Promise<T> {
     if (life) return Promise.reject(new Error('This worker is running or has stopped. Create another.'));

@@ -1,4 +1,5 @@
 import type { Schema } from 'ai';
+import { untilAborted } from '../abort.ts';
 import type { McpServerConfig } from './config.ts';
 import { toolName } from './names.ts';
 import { textOf, toModelOutput, toOutput, type ModelOutput } from './output.ts';
@@ -83,7 +84,9 @@ export class McpConnections {
         session = opened;
       }
       try {
-        return await untilAborted(work(session), signal);
+        // Other callers may share the work, so an abort only stops the waiting.
+        const working = work(session);
+        return await (signal ? untilAborted(signal, () => working) : working);
       } catch (error) {
         // The client reports an abort as a timeout.
         signal?.throwIfAborted();
@@ -118,13 +121,4 @@ function covers(option: boolean | string[] | undefined, tool: string): boolean {
 
 function label(server: McpServerConfig): string {
   return `MCP server ${JSON.stringify(server.name)}`;
-}
-
-/** Stops waiting without stopping the work, which other callers may share. */
-function untilAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(new Error('Aborted'));
-    signal?.addEventListener('abort', abort, { once: true });
-    void work.then(resolve, reject).finally(() => signal?.removeEventListener('abort', abort));
-  });
 }

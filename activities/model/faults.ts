@@ -27,7 +27,7 @@ const OVERFLOW =
 const BAD_REQUEST = /invalid_request|authentication|permission|not_found|invalid_api_key/;
 const CREDENTIAL =
   /\b(?:Bearer\s+\S+|(?:sk|pk|gsk|xai|key|AIza)[-_][\w*.-]{6,}|(?=[\w-]*\d)[\w-]{32,})|(?<=:\/\/)[^/\s@]+(?=@)|(?<=[?&][\w-]+=)[^&\s]+/g;
-const LONGEST_WAIT_MS = 86_400_000;
+const LONGEST_RETRY_AFTER_MS = 86_400_000;
 
 /** `credentials` are the values of the request's headers, where the provider's package lets us see them. */
 function redact(text: string, credentials: string[]): string {
@@ -40,7 +40,7 @@ function retryAfterOf(headers: Record<string, string> = {}): number | undefined 
   const after = headers['retry-after'] || 'none';
   const waits = [Number(headers['retry-after-ms'] || NaN), Number(after) * 1000, Date.parse(after) - Date.now()];
   const ms = waits.find(Number.isFinite);
-  return ms === undefined ? undefined : Math.min(Math.max(0, Math.ceil(ms)), LONGEST_WAIT_MS);
+  return ms === undefined ? undefined : Math.min(Math.max(0, Math.ceil(ms)), LONGEST_RETRY_AFTER_MS);
 }
 
 /** `streaming` says that the provider had accepted the request. */

@@ -1,58 +1,21 @@
 // The model activity: one attempt at one model call, or at the summary that has to come before it.
-import type { ModelMessage } from 'ai';
 import type { LiveText, ModelJob, ModelOutcome, Scope, Unsaved } from '../../workflows/protocol/jobs.ts';
 import { INLINE } from '../../workflows/protocol/limits.ts';
 import { clip, jsonBytes, messageOf, preview, startOf, whole } from '../../workflows/protocol/text.ts';
-import { estimatedUsage, estimateTokens, noUsage, type Usage } from '../../workflows/protocol/usage.ts';
-import type { Conversation } from '../conversations.ts';
-import { type Definition, modelNameOf, type Toolbox } from '../definitions.ts';
+import { noUsage } from '../../workflows/protocol/usage.ts';
+import { withTimeout } from '../abort.ts';
+import type { Definition, Toolbox } from '../definitions.ts';
 import { type StepEntry, textOfReply } from '../entries.ts';
 import { allToolsOf, definitionOf, hookContextOf, type Host } from '../host.ts';
-import { type Life, withTimeout } from '../lifetime.ts';
-import { compacted, messagesOf, startOfLastSteps } from '../transcript.ts';
-import type { Fault } from './faults.ts';
+import type { Life } from '../lifetime.ts';
+import { messagesOf } from '../transcript.ts';
+import { askForSummary, compactionDue, summaryEntry } from './compaction.ts';
 import { describeReply, mend, type ReplyContext } from './reply.ts';
+import { afterFault, afterLoss } from './retries.ts';
 import { type Answered, type ModelRequest, streamModel } from './stream.ts';
 
-const DEFAULT_RETRIES = 4;
 const DEFAULT_IDLE_TIMEOUT_MS = 300_000;
 const PREPARE_TIMEOUT_MS = 120_000;
-/** Bounds the attempts that are lost with their workers, which no model is blamed for. */
-const MAX_ATTEMPTS = 50;
-
-const SUMMARISE: ModelMessage = {
-  role: 'user',
-  content:
-    'Summarise the conversation so far, for yourself to go on from. Keep the task, every fact and result that you still need, and what is left to do. Call no tool.',
-};
-
-function afterFault(
-  { job, definition }: ReplyContext,
-  fault: Fault,
-  usage: Usage,
-): Extract<ModelOutcome, { error: string }> {
-  const { number, model, failures } = job.attempt;
-  const { models, agent } = definition;
-  const error = `${modelNameOf(models[model] ?? models[0])}: ${fault.message}`;
-  if (fault.kind === 'transient' && failures < (agent.settings?.maxRetries ?? DEFAULT_RETRIES)) {
-    const backoffMs = Math.round(Math.min(1000 * 2 ** failures, 60_000) * (0.75 + Math.random() / 4));
-    const attempt = { number: number + 1, model, failures: failures + 1 };
-    return { kind: 'retry', attempt, afterMs: fault.retryAfterMs ?? backoffMs, error, usage };
-  }
-  if (fault.kind !== 'final' && models[model + 1]) {
-    return { kind: 'retry', attempt: { number: number + 1, model: model + 1, failures: 0 }, afterMs: 0, error, usage };
-  }
-  return { kind: 'failed', error: failures > 0 ? `${error} (after ${failures + 1} attempts)` : error, usage };
-}
-
-/** The lost attempt is charged, and the handle reserves afresh for the next one. */
-function afterLoss({ attempt }: ModelJob, request: ModelRequest): ModelOutcome {
-  const usage = estimatedUsage(modelNameOf(request.model), estimateTokens(request.inputBytes()));
-  const error = 'the call was lost with its worker';
-  if (attempt.number >= MAX_ATTEMPTS)
-    return { kind: 'failed', error: `${error}, after ${MAX_ATTEMPTS} attempts`, usage };
-  return { kind: 'retry', attempt: { ...attempt, number: attempt.number + 1 }, afterMs: 0, error, usage };
-}
 
 async function prepare(
   host: Host,
@@ -65,15 +28,6 @@ async function prepare(
   const system = [own, definition.output?.instructions].filter(Boolean).join('\n\n').toWellFormed().trim() || undefined;
   const toolbox = await allToolsOf(host, definition, signal);
   return { system, toolbox, baseBytes: jsonBytes(system) + toolbox.bytes };
-}
-
-/** The steps to keep, if it is time to summarise the ones before them. */
-function compactionDue({ agent }: Definition, past: Conversation, messages: ModelMessage[]): number | undefined {
-  if (!agent.compaction || past.last?.summary) return undefined;
-  const { atTokens, keepSteps = 2 } = agent.compaction;
-  if (past.size + estimateTokens(jsonBytes(messages.slice(past.messages.length))) < atTokens) return undefined;
-  const older = messages.slice(0, startOfLastSteps(messages, keepSteps));
-  return older.some(({ role }) => role === 'assistant') ? keepSteps : undefined;
 }
 
 async function replyEntry(
@@ -126,8 +80,7 @@ export async function runModel(host: Host, scope: Scope, job: ModelJob, life: Li
   }
 
   const keepSteps = compactionDue(definition, past, messages);
-  const sent =
-    keepSteps === undefined ? messages : [...messages.slice(0, startOfLastSteps(messages, keepSteps)), SUMMARISE];
+  const sent = keepSteps === undefined ? messages : askForSummary(messages, keepSteps);
   const live: LiveText = { turn: job.turn, entry: job.entry, attempt: job.attempt.number, text: '' };
   life.details = () => ({ ...live, text: startOf(live.text, INLINE.resultBytes) });
   const request: ModelRequest = {
@@ -159,22 +112,15 @@ export async function runModel(host: Host, scope: Scope, job: ModelJob, life: Li
     return { kind: 'failed', error: outcome.error, usage: outcome.usage, text };
   }
 
-  let entry: StepEntry;
-  if (keepSteps === undefined) {
-    entry = { before, ...(await replyEntry(ctx, streamed, request)) };
-  } else {
-    const summary = { text: textOfReply(streamed.reply).toWellFormed(), keepSteps };
-    // An empty or cut-off summary would lose the conversation.
-    if (!summary.text.trim() || ['length', 'content-filter'].includes(streamed.finishReason)) {
-      return {
-        kind: 'failed',
-        error: `compaction failed: the summary was empty or cut off (${streamed.finishReason})`,
-        usage: streamed.usage,
-      };
-    }
-    const size = baseBytes + jsonBytes(compacted(messages, summary));
-    entry = { before, summary, outcome: { kind: 'compacted', usage: streamed.usage, size } };
+  const made =
+    keepSteps === undefined
+      ? await replyEntry(ctx, streamed, request)
+      : summaryEntry(streamed, messages, keepSteps, baseBytes);
+  if (!made) {
+    const error = `compaction failed: the summary was empty or cut off (${streamed.finishReason})`;
+    return { kind: 'failed', error, usage: streamed.usage };
   }
+  const entry: StepEntry = { before, ...made };
   const ours = stored(entry, job.entry);
   const standing = await shelf.put(job.entry, ours, job.head);
   if (standing !== ours) return standing.outcome as ModelOutcome;

@@ -17,10 +17,10 @@ import {
   noUsage,
   type Usage,
 } from '../../workflows/protocol/usage.ts';
+import { untilAborted } from '../abort.ts';
 import type { Model, ModelSettings } from '../agent.ts';
 import { modelNameOf } from '../definitions.ts';
 import type { HostOptions } from '../host.ts';
-import { untilAborted } from '../lifetime.ts';
 import { type Fault, faultOf } from './faults.ts';
 import { UNFINISHED } from './gather.ts';
 import { Relay } from './relay.ts';

@@ -1,5 +1,5 @@
 import { ApplicationFailure } from '@temporalio/activity';
-import { untilAborted } from '../lifetime.ts';
+import { untilAborted } from '../abort.ts';
 
 /** Lets a fixed number of model calls run at once, first in first out. */
 export class TurnGate {

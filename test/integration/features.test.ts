@@ -2,11 +2,12 @@ import { logs } from '../support/captured-logs.ts';
 import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { agent, tool } from 'coppice';
 import { z } from 'zod';
 import { harness } from '../support/harness.ts';
 import { type MockReply, startProviderMock } from '../support/provider-mock.ts';
+import { providerScript } from '../support/provider-script.ts';
 import { historyText, storeText } from '../support/records.ts';
 
 const TOKEN = 'open-sesame';
@@ -38,17 +39,13 @@ const agents = [
   agent('stranded', { does: 'tries', mcp: { gone: { command: join(dir, 'missing'), env: { API_TOKEN: TOKEN } } } }),
 ];
 
-let mock, h, tree, script;
+let mock, h, tree;
+const { next, script, turn } = providerScript(() => mock);
 
 beforeAll(async () => {
-  mock = await startProviderMock('openai', () => script.shift());
+  mock = await startProviderMock('openai', next);
   h = await harness({ agents, model: mock.model, keep: true });
   tree = await h.coppice.start();
-});
-beforeEach(() => void (mock.requests.length = 0));
-afterEach(() => {
-  expect(mock.requests.flatMap(({ rejected }) => rejected ?? [])).toEqual([]);
-  expect(script).toEqual([]);
 });
 afterAll(async () => {
   await tree?.close({ force: true });
@@ -57,11 +54,6 @@ afterAll(async () => {
   rmSync(dir, { recursive: true });
 });
 
-async function turn(handle, replies: (MockReply | string)[], prompt = 'Begin') {
-  script = replies;
-  const { turn } = await handle.wake(prompt);
-  return handle.wait({ turn });
-}
 async function run(name, replies: (MockReply | string)[], budget?) {
   const handle = await tree.spawn(name, { budget });
   return { handle, result: await turn(handle, replies) };
@@ -74,7 +66,7 @@ describe('typed output', () => {
   const parsed = { id: 17, item: 'LAMP' };
 
   test('run gives what the schema makes of the reply, and the model is shown the schema', async () => {
-    script = [order];
+    script([order]);
     expect(await h.coppice.run<typeof extract>('extract', 'Begin')).toMatchObject({ status: 'done', output: parsed });
     expect(sent(0)[0]).toContain('"required":["id","item"]');
   });
@@ -178,7 +170,7 @@ describe('MCP', () => {
     expect(result).toMatchObject({ status: 'pending', pending: { kind: 'approval', tool: write } });
     expect(existsSync(copy)).toBe(false);
 
-    script = ['Done'];
+    script(['Done']);
     expect(await tree.resume({ id: result.pending.id, ok: true })).toMatchObject({ status: 'done' });
     expect(readFileSync(copy, 'utf8')).toBe('milk');
     expect(existsSync(moved)).toBe(false);

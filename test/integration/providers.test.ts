@@ -1,11 +1,12 @@
 import { logs } from '../support/captured-logs.ts';
 import { createAnthropic } from '@ai-sdk/anthropic';
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
-import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import { agent, tool } from 'coppice';
 import { z } from 'zod';
 import { gate, harness } from '../support/harness.ts';
 import { DIALECTS, type MockReply, startProviderMock } from '../support/provider-mock.ts';
+import { providerScript } from '../support/provider-script.ts';
 import { historyText, storeText } from '../support/records.ts';
 
 const HALF_PAIR = '\ud83d';
@@ -15,7 +16,8 @@ const down: MockReply = { error: 'server', retryAfter: 0 };
 const tokens = (input, output) => ({ input, output, cacheRead: 0, cacheWrite: 0, estimated: 0 });
 
 describe.each(DIALECTS)('in the %s dialect', (dialect) => {
-  let mock, h, tree, script, ran;
+  let mock, h, tree, ran;
+  const { next, script, turn } = providerScript(() => mock);
 
   const modelOf = (id, apiKey = mock.apiKey) =>
     dialect === 'openai'
@@ -23,7 +25,7 @@ describe.each(DIALECTS)('in the %s dialect', (dialect) => {
       : createAnthropic({ baseURL: mock.url, apiKey })(id);
 
   beforeAll(async () => {
-    mock = await startProviderMock(dialect, () => script.shift());
+    mock = await startProviderMock(dialect, next);
     const echoing = {
       description: 'Repeats the text',
       inputSchema: z.looseObject({ text: z.string().default('nothing') }),
@@ -45,25 +47,13 @@ describe.each(DIALECTS)('in the %s dialect', (dialect) => {
     h = await harness({ agents, model: mock.model, keep: true });
     tree = await h.coppice.start();
   });
-  beforeEach(() => {
-    mock.requests.length = 0;
-    ran = [];
-  });
-  afterEach(() => {
-    expect(mock.requests.flatMap(({ rejected }) => rejected ?? [])).toEqual([]);
-    expect(script).toEqual([]);
-  });
+  beforeEach(() => void (ran = []));
   afterAll(async () => {
     await tree?.close({ force: true });
     await h?.close();
     await mock.close();
   });
 
-  async function turn(handle, replies: (MockReply | string)[], prompt = 'Hello') {
-    script = replies;
-    const { turn } = await handle.wake(prompt);
-    return handle.wait({ turn });
-  }
   async function run(replies: (MockReply | string)[], name = 'plain') {
     const handle = await tree.spawn(name);
     return { handle, result: await turn(handle, replies) };
@@ -94,13 +84,15 @@ describe.each(DIALECTS)('in the %s dialect', (dialect) => {
     });
 
     test('arguments that are no JSON object give an error result that the model can correct', async () => {
-      const inputs = ['{"a":', 'null', '[1]', '"hi"', '7', "{'text': 1}", `${'{"a":'.repeat(100)}1${'}'.repeat(100)}`];
+      const nested = (depth) => `${'{"a":'.repeat(depth)}1${'}'.repeat(depth)}`;
+      const inputs = ['{"a":', 'null', '[1]', '"hi"', '7', "{'text': 1}", nested(100), nested(20_000)];
       const toolCalls = [...inputs, { text: 5 }].map((input) => ({ name: 'echo', input }));
       const { handle, result } = await run([{ toolCalls }, { toolCalls: [echo('right')] }, 'Done']);
       expect(result.status).toBe('done');
       expect(await outputsOf(handle)).toEqual([
         failure('not a valid JSON object: {"a":'),
         ...Array(5).fill(failure('JSON object')),
+        failure('levels deep'),
         failure('levels deep'),
         failure('expected string'),
         { type: 'text', value: 'right' },
@@ -232,7 +224,7 @@ describe.each(DIALECTS)('in the %s dialect', (dialect) => {
 
     test('a stream that breaks is retried, and a live reader starts again', async () => {
       const read = gate();
-      script = [{ text: [...'abcdefg'], hold: read.opened, holdAfter: 5, breakAfter: 5 }, 'Whole'];
+      script([{ text: [...'abcdefg'], hold: read.opened, holdAfter: 5, breakAfter: 5 }, 'Whole']);
       const handle = await tree.spawn('plain');
       await handle.wake('Hello');
       let told = '';

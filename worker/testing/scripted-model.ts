@@ -1,4 +1,5 @@
 import { APICallError, type LanguageModel } from 'ai';
+import { untilAborted } from '../../activities/abort.ts';
 
 type Model = Extract<LanguageModel, { specificationVersion: 'v3' }>;
 type CallOptions = Parameters<Model['doGenerate']>[0];
@@ -55,7 +56,7 @@ export function scriptedModel(script: Script, { modelId = 'scripted' }: { modelI
     call.signal.throwIfAborted();
     calls.push(call);
     const number = ++made;
-    const step = await unlessAborted(call.signal, () => stepOf(script, call, number));
+    const step = await untilAborted(call.signal, () => stepOf(script, call, number));
     return replyOf(checked(step, number), number);
   }
 
@@ -82,16 +83,6 @@ function checked(step: ScriptedStep | undefined, number: number): StepFields {
   if (step && fault === undefined) return step;
   const problem = `For call ${number} the script gave ${step ? `the unknown field ${fault}` : fault}.`;
   throw new TypeError(`${problem} A step is a string, or an object with ${STEP_FIELDS.join(', ')}.`);
-}
-
-function unlessAborted<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason as Error);
-    signal.addEventListener('abort', abort);
-    void work()
-      .then(resolve, reject)
-      .finally(() => signal.removeEventListener('abort', abort));
-  });
 }
 
 function describeCall({ prompt: all, tools = [], toolChoice, abortSignal }: CallOptions): ScriptedCall {

@@ -18,12 +18,11 @@ import {
 import { ceilingOf, RESOURCES } from './budget.ts';
 import { hearTask } from './calls.ts';
 import { hearAsk, unspent, withdraw } from './leases.ts';
+import { advanceProbe } from './probe.ts';
 import type { Child, Handle } from './record.ts';
 import { tell, verbById } from './replies.ts';
 import { hearRequests, notOpen } from './requests.ts';
 
-const FIRST_PROBE_MS = 5_000;
-const LONGEST_PROBE_MS = 300_000;
 /** Above the number of any message. */
 const LAST = 2 ** 52;
 
@@ -225,31 +224,6 @@ export function hearOrderLost(h: Handle, number: number): void {
   }
   const child = childOf(h, number);
   if (child) child.orderDue = true;
-}
-
-/** Something waits for this child, and Temporal will not tell us if it is terminated. */
-function needsProbing(h: Handle, child: Child): boolean {
-  if (child.watched || child.stage !== 'live') return false;
-  const holds = child.slot.wanted !== null || RESOURCES.some((resource) => unspent(child, resource) > 0);
-  const owes = child.answers.length > 0 || child.interruptsDone < child.interrupts || h.closing !== null;
-  return holds || owes || child.abort !== undefined || (!child.parked && callIndexOf(h, child.number) >= 0);
-}
-
-/** An order to a workflow that has ended fails, so a repeated order is the probe. */
-function advanceProbe(h: Handle): void {
-  const suspects = h.children.filter((child) => needsProbing(h, child));
-  if (suspects.length === 0) {
-    h.probe = null;
-    return;
-  }
-  if (h.probe && h.now < h.probe.at) return;
-  const allQuiet = suspects.every((child) => child.quiet);
-  for (const child of suspects) {
-    if (h.probe && child.quiet) child.orderDue = true;
-    child.quiet = true;
-  }
-  const intervalMs = h.probe && allQuiet ? Math.min(h.probe.intervalMs * 2, LONGEST_PROBE_MS) : FIRST_PROBE_MS;
-  h.probe = { at: h.now + intervalMs, intervalMs };
 }
 
 export function advanceChildren(h: Handle): void {

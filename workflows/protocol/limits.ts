@@ -18,6 +18,9 @@ export const LIMITS = {
   verbsInProgress: 1000,
 } as const;
 
+/** The most for any time limit or expiry: ten years. */
+export const LONGEST_WAIT_MS = 10 * 366 * 86_400_000;
+
 /** How much of the past a handle keeps. With LIMITS, these bound its record. */
 export const WINDOWS = {
   verbKeys: 256,

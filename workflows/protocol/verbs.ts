@@ -1,6 +1,6 @@
 // The workflow bundle preloads this module and freezes its exports, so it exports functions and never a schema.
 import { z } from 'zod';
-import { LIMITS } from './limits.ts';
+import { LIMITS, LONGEST_WAIT_MS } from './limits.ts';
 import { ENDS_LIKE_A_HANDLE } from './names.ts';
 import { jsonBytes, preview, textBytes, utf8Bytes } from './text.ts';
 import type { Answer, Budget, Context, Extension, Reply, TreeInput } from './types.ts';
@@ -21,8 +21,6 @@ export type Parsed<T> = { ok: true; value: T } | Refused;
 
 /** Stands in for a payload that could not be decoded. */
 export const UNDECODABLE = '\u0000coppice:undecodable';
-
-const TEN_YEARS_MS = 10 * 366 * 86_400_000;
 
 type SizeLimit = Extract<keyof typeof LIMITS, `${string}Bytes`>;
 
@@ -58,7 +56,7 @@ const workflowId = (limit: SizeLimit): z.ZodString =>
     .refine((id) => id.isWellFormed() && !/\p{Cc}/u.test(id), 'expected text without control characters')
     .superRefine(within(limit, utf8Bytes));
 
-const extensible = { maxTokens: count(0), maxToolCalls: count(0), maxWallMs: count(0, TEN_YEARS_MS) };
+const extensible = { maxTokens: count(0), maxToolCalls: count(0), maxWallMs: count(0, LONGEST_WAIT_MS) };
 const extension = fields(extensible);
 const budget = fields({
   maxTurns: count(1),
@@ -93,7 +91,7 @@ const treeInput = fields({
   budget: budget.optional(),
   context: context.optional(),
   inboxCap: count(1),
-  shutdownMs: count(0, TEN_YEARS_MS),
+  shutdownMs: count(0, LONGEST_WAIT_MS),
   agent: label.optional(),
   prompt: prompt.optional(),
 }).refine(

@@ -1,0 +1,76 @@
+// The ways in which an execution ends, each as the entry that records it.
+import type { Question } from '../../workflows/protocol/jobs.ts';
+import { LIMITS } from '../../workflows/protocol/limits.ts';
+import { jsonBytes, messageOf, preview, textBytes } from '../../workflows/protocol/text.ts';
+import { nestsTooDeeply } from '../../workflows/protocol/verbs.ts';
+import type { CallEntry, Plan, TextEntry, ToolOutput } from '../entries.ts';
+import type { BoxedTool } from './clearance.ts';
+import type { Execution } from './execution.ts';
+import { errorOutput, fit, outputOf, textOfOutput } from './values.ts';
+
+const DEFAULT_OUTPUT_BYTES = 256 * 1024;
+
+export function result({ host, id, job }: Execution, given: ToolOutput): CallEntry {
+  const output = fit(given, host.options.maxToolOutputBytes ?? DEFAULT_OUTPUT_BYTES);
+  const start = preview(textOfOutput(output), Math.min(job.inlineBytes, 100));
+  return { output, outcome: { kind: 'result', ref: id, bytes: jsonBytes(output), preview: start } };
+}
+
+export async function suspended(
+  { shelf, id, job, call, life }: Execution,
+  plan: Plan,
+  question: Question,
+): Promise<CallEntry> {
+  const { kind, timeoutMs, ...asked } = question;
+  const details = { ...asked, tool: { name: call.toolName, input: JSON.parse(plan.shown) as unknown } };
+  if (!nestsTooDeeply(details) && jsonBytes(details) <= job.inlineBytes) {
+    return { plan, outcome: { kind: 'suspended', question: { kind, timeoutMs, ...details } } };
+  }
+  const ref = `${id}~${life.attempt}:request`;
+  await shelf.put<TextEntry>(ref, { text: JSON.stringify(details) });
+  const room = Math.floor(job.inlineBytes / 2);
+  const stored = { ref, preview: preview(`${call.toolName} ${plan.shown}`, room) };
+  return {
+    plan,
+    outcome: { kind: 'suspended', question: { kind, timeoutMs, prompt: preview(asked.prompt, room), stored } },
+  };
+}
+
+export async function delegated(exec: Execution, plan: Plan): Promise<CallEntry> {
+  const { agent, prompt } = JSON.parse(plan.shown) as { agent: string; prompt: string };
+  const spec = exec.host.definitions.get(agent)?.spec;
+  if (!spec) return result(exec, errorOutput(`Not run: there is no agent ${agent}.`));
+  if (textBytes(prompt) > LIMITS.promptBytes)
+    return result(exec, errorOutput(`Not run: a prompt may have ${LIMITS.promptBytes} bytes.`));
+  const stored = await exec.shelf.clip(prompt, `${exec.id}~${exec.life.attempt}:prompt`, exec.job.inlineBytes);
+  return {
+    plan,
+    outcome: {
+      kind: 'delegated',
+      spec,
+      task: { agent, prompt: stored, reviewed: exec.definition.agent.afterTool && true },
+    },
+  };
+}
+
+/** Shows a result to `afterTool`, and makes it the model's. If the hook throws, the model does not see the result. */
+export async function reviewed(
+  exec: Execution,
+  input: unknown,
+  value: unknown,
+  isError: boolean,
+  tool?: BoxedTool,
+): Promise<CallEntry> {
+  const { toolName: name, toolCallId } = exec.call;
+  const { afterTool } = exec.definition.agent;
+  try {
+    const verdict = afterTool && (await exec.guard((ctx) => afterTool({ name, input, output: value, isError }, ctx)));
+    const output = verdict ? verdict.output : value;
+    if (isError) return result(exec, errorOutput(messageOf(output)));
+    const converted = verdict ? undefined : await tool?.toModelOutput?.({ toolCallId, input, output });
+    return result(exec, (converted as ToolOutput | undefined) ?? outputOf(output));
+  } catch (error) {
+    exec.life.handOverIfEvicted();
+    return result(exec, errorOutput(`The call ran, but its result is withheld: ${messageOf(error)}`));
+  }
+}

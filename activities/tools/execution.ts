@@ -1,0 +1,72 @@
+// One execution of one call: what it works with, and the context that user code gets.
+import { createHash } from 'node:crypto';
+import type { ToolCallPart } from 'ai';
+import type { Scope, ToolJob } from '../../workflows/protocol/jobs.ts';
+import { withTimeout } from '../abort.ts';
+import type { Definition } from '../definitions.ts';
+import { definitionOf, hookContextOf, type Host } from '../host.ts';
+import type { Life } from '../lifetime.ts';
+import type { Shelf } from '../shelf.ts';
+import type { ToolContext } from '../tool.ts';
+import { callsOf } from '../transcript.ts';
+
+const DEFAULT_TIMEOUT_MS = 600_000;
+
+export interface Execution {
+  host: Host;
+  shelf: Shelf;
+  definition: Definition;
+  job: ToolJob;
+  life: Life;
+  /** The id of this execution's entry. */
+  id: string;
+  call: ToolCallPart;
+  flaw: string | undefined;
+  /** Runs user code with a context whose signal aborts on an interrupt or after `timeoutMs`. */
+  guard<T>(work: (ctx: ToolContext) => T | PromiseLike<T>, timeoutMs?: number): Promise<T>;
+}
+
+export const idOf = ({ step, index }: ToolJob, round: number | 'review'): string => `${step}.${index}.${round}`;
+
+export async function openExecution(
+  host: Host,
+  scope: Scope,
+  job: ToolJob,
+  life: Life,
+  id: string,
+): Promise<Execution> {
+  const { last, messages } = await host.conversations.load(scope, job.step);
+  const call = callsOf(last?.reply)[job.index];
+  if (!call) throw new Error(`The entry ${job.step} has no call ${job.index}`);
+  const idempotencyKey = createHash('sha256')
+    .update(`${scope.run} ${job.step} ${job.index}`)
+    .digest('hex')
+    .slice(0, 32);
+  const contextWith = (signal: AbortSignal): ToolContext => {
+    let copy: ToolContext['messages'] | undefined;
+    return {
+      ...hookContextOf(scope, signal),
+      toolCallId: call.toolCallId,
+      answer: job.answer,
+      idempotencyKey,
+      // Few tools look, and the cached transcript must not be theirs to change.
+      get messages() {
+        return (copy ??= structuredClone(messages.slice(0, -1)));
+      },
+    };
+  };
+  const guard: Execution['guard'] = (work, timeoutMs = DEFAULT_TIMEOUT_MS) =>
+    withTimeout(life.signal, timeoutMs, (signal) => work(contextWith(signal)));
+  const shelf = host.conversations.shelfOf(scope);
+  return {
+    host,
+    shelf,
+    definition: definitionOf(host, scope),
+    job,
+    life,
+    id,
+    call,
+    flaw: last?.flaws?.[job.index],
+    guard,
+  };
+}
