@@ -1,4 +1,5 @@
-// npm run bench [-- names of rows] [--rounds=N]: Coppice, the floor and the peer take turns on one server.
+// npm run bench [-- names of rows] [--rounds=N] [--profile=DIR]: Coppice, the floor and the peer take turns on one
+// server.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
@@ -112,7 +113,9 @@ const ROWS = {
     const [ours, floor] = await measure(['coppice', 'floor'], { work: 'fanOut', children: 64 });
     ratio("64 children, time over the floor's", ours.ms / floor.ms, { atMost: 1.5 });
     const [wide] = await measure(['coppice'], { work: 'fanOut', children: 640 }, 1);
-    ratio('640 children over 64', wide.ms / ours.ms, { atMost: 12 });
+    // The machine's speed drifts in that minute, so 64 are timed on both sides of it.
+    const [after] = await measure(['coppice'], { work: 'fanOut', children: 64 });
+    ratio('640 children over 64', (2 * wide.ms) / (ours.ms + after.ms), { atMost: 12 });
   },
   async trees() {
     const [ours, floor] = await measure(['coppice', 'floor'], { work: 'trees', trees: 100 });

@@ -49,8 +49,8 @@ function start(h: Handle, turn: Turn): void {
 }
 
 function afterCalls(h: Handle, turn: Turn): void {
+  if (turn.model || turn.calls.some((call) => call.stage !== 'done')) return;
   const results = turn.calls.flatMap((call) => (call.stage === 'done' ? [call.result] : []));
-  if (turn.model || results.length < turn.calls.length) return;
   if (h.oneShot) {
     const [result] = results;
     const { status, error } =
