@@ -7,6 +7,7 @@ import type { Store } from './store/store.ts';
 import { compacted, messagesOfStep, withReply } from './transcript.ts';
 
 const CACHE_BYTES = 128 * 1024 * 1024;
+const CACHE_ENTRIES = 10_000;
 
 /** A transcript as its model sees it. It never changes once it is made, so attempts can share it. */
 export interface Conversation {
@@ -73,7 +74,7 @@ export class Conversations {
     this.#cache.set(key, conversation);
     this.#bytes += conversation.bytes;
     for (const oldest of this.#cache.keys()) {
-      if (this.#bytes <= CACHE_BYTES && this.#cache.size <= 10_000) break;
+      if (this.#bytes <= CACHE_BYTES && this.#cache.size <= CACHE_ENTRIES) break;
       this.#forget(oldest);
     }
     return conversation;

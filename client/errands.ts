@@ -1,11 +1,11 @@
 // The client has no store, so it reads what is too long for history through short workflows.
 import { randomUUID } from 'node:crypto';
+import type { ModelMessage } from 'ai';
 import type { Errand, Page, Position } from '../workflows/protocol/jobs.ts';
 import type { WireRequest } from '../workflows/protocol/messages.ts';
 import { errandPrefixOf, ROOT, WORKFLOW } from '../workflows/protocol/names.ts';
 import type { WireResult, WireSnapshot } from '../workflows/protocol/queries.ts';
 import type { Request, Result, Snapshot } from '../workflows/protocol/types.ts';
-import type { ModelMessage } from 'ai';
 import { CoppiceError, hasCode, ifNotFound } from './errors.ts';
 import { causeNamed, rootMessageOf } from './faults.ts';
 import { endOf } from './history.ts';

@@ -1,5 +1,5 @@
 import { Worker, type NativeConnection, type NativeConnectionOptions, type WorkerOptions } from '@temporalio/worker';
-import { openActivities } from '../activities/activities.ts';
+import { type Activities, openActivities } from '../activities/activities.ts';
 import type { HostOptions } from '../activities/host.ts';
 import { DEFAULTS } from '../workflows/protocol/limits.ts';
 import { workflowBundle } from './bundle.ts';
@@ -34,8 +34,6 @@ export interface CoppiceWorker {
   /** Takes no more work, and resolves once the worker has stopped and closed what it opened. */
   shutdown(): Promise<void>;
 }
-
-type Activities = Awaited<ReturnType<typeof openActivities>>;
 
 const OPTIONS = Object.keys({
   agents: true,

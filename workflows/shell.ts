@@ -24,6 +24,10 @@ const YEAR_MS = 365 * 86_400_000;
 /** A workflow task of over 4 MB terminates the workflow, and one more effect can add a little over 1 MiB. */
 const TASK_BYTES = MiB;
 const SENDS_IN_FLIGHT = 100;
+/** For a server that never suggests a new run. */
+const LONG_HISTORY_EVENTS = 8000;
+/** A run can have 2,000 Updates, 10,000 signals, 51,200 events and 50 MiB. */
+const NEAR_HARD_LIMITS = { updates: 1900, signals: 9000, events: 40_000, bytes: 40 * MiB };
 
 function keepTimer(session: Session): (at: number | null) => void {
   let armed: { at: number; scope: CancellationScope } | null = null;
@@ -65,10 +69,11 @@ function batchEffects(session: Session): () => void {
  */
 function wantsNewRun(session: Session): boolean {
   const { continueAsNewSuggested, historyLength, historySize } = workflowInfo();
+  const { updates, signals, events, bytes } = NEAR_HARD_LIMITS;
   const forced =
-    session.updates >= 1900 || session.signals >= 9000 || historyLength >= 40_000 || historySize >= 40 * MiB;
+    session.updates >= updates || session.signals >= signals || historyLength >= events || historySize >= bytes;
   const calm = session.jobs.size === 0 && !session.hasUnansweredUpdates && !session.h.closing;
-  return forced || (calm && (continueAsNewSuggested || historyLength >= 8000));
+  return forced || (calm && (continueAsNewSuggested || historyLength >= LONG_HISTORY_EVENTS));
 }
 
 /** Null if the record is too large, which puts the new run off until it has shrunk. */

@@ -27,9 +27,9 @@ export async function gather(
   function addToBlock(part: Extract<StreamPart, { type: `${Block['type']}-${string}` }>): void {
     const type = part.type.startsWith('text') ? 'text' : 'reasoning';
     const key = `${type} ${part.id}`;
-    let block = part.type.endsWith('start') ? undefined : blocks.get(key);
-    if (!block) {
-      block = { type, text: '' } as Block;
+    const begun = part.type.endsWith('start') ? undefined : blocks.get(key);
+    const block: Block = begun ?? { type, text: '' };
+    if (!begun) {
       blocks.set(key, block);
       content.push(block);
     }

@@ -1,4 +1,4 @@
-/** Makes this process a contender: it runs each piece of work that run.js names, and says how long it took. */
+/** Makes this process a contender: it runs each piece of work that run.ts names, and says how long it took. */
 export function serve(works) {
   process.on('message', async ({ work, ...sizes }) => {
     const [started, cpuBefore] = [performance.now(), process.cpuUsage()];

@@ -20,7 +20,10 @@ const ROOM = inlineBytesPerCall(CALLS);
 let drawn = 0;
 /** Never the same twice, and as hard to compress as base64 can be. */
 const text = (bytes: number) =>
-  createHash('shake128', { outputLength: Math.ceil(bytes) }).update(`${drawn++}`).digest('base64').slice(0, bytes);
+  createHash('shake128', { outputLength: Math.ceil(bytes) })
+    .update(`${drawn++}`)
+    .digest('base64')
+    .slice(0, bytes);
 const times = <T>(length: number, make: (index: number) => T) => Array.from({ length }, (_, index) => make(index));
 const uuid = () => text(36);
 

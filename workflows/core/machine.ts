@@ -5,7 +5,7 @@
 import type { Order, Report } from '../protocol/messages.ts';
 import type { HandleState, Reply } from '../protocol/types.ts';
 import type { Verb } from '../protocol/verbs.ts';
-import { childOf, holdsSlot, idOf, least, trace } from './basics.ts';
+import { childOf, hasHook, holdsSlot, idOf, isBusy, least, trace } from './basics.ts';
 import { advanceBudget, ceilingOf } from './budget.ts';
 import { advanceChildren, hearEnded, hearNotStarted, hearOrderLost, hearReport, hearStarted } from './children.ts';
 import { advanceClosing, beginClosing, isClosedForGood } from './closing.ts';
@@ -73,7 +73,8 @@ function hear(h: Handle, event: Event): void {
 function stateOf(h: Handle, closed: boolean): HandleState {
   if (closed) return 'closed';
   if (!h.turn?.started) return 'idle';
-  return holdsSlot(h) ? 'running' : h.state === 'idle' ? 'running' : 'suspended';
+  // A turn is never seen to go from idle straight to suspended.
+  return holdsSlot(h) || h.state === 'idle' ? 'running' : 'suspended';
 }
 
 function enter(h: Handle, state: HandleState): void {
@@ -133,7 +134,7 @@ export function nextTimer(h: Handle): number | null {
     );
     times.push(ceilingOf(h).deadline?.at, h.closing?.by, turn.model?.notBefore, ...expiries);
   }
-  if (h.agent?.hooks.includes('onBudget') && (turn || h.children.some((child) => child.busy))) {
+  if (hasHook(h, 'onBudget') && isBusy(h)) {
     times.push(h.deadlineAt ?? undefined);
   }
   return least(times.filter((time) => time !== undefined && time > h.now));

@@ -63,7 +63,9 @@ export interface Handle {
   budget: Budget;
   spawnedAt: number;
   deadlineAt: number | null;
+  /** The tightest `maxDepth` at or above this handle. */
   depthLimit: Stop | null;
+  /** What its own and its ancestors' pools had left at its spawn. It is for the snapshot: leases enforce the limits. */
   carve: number | null;
   /** With its descendants', as far as they have reported. */
   usage: Usage;
@@ -111,6 +113,7 @@ export interface Turn {
   /** The model call that is due or in flight. Null while the calls of its reply run. */
   model: ModelCall | null;
   calls: Call[];
+  /** The agents that the reply's `task` calls name. */
   team: AgentSpec[];
   modelCalls: number;
   tokensBefore: number;
@@ -207,6 +210,7 @@ export interface Child {
   launch?: { spec: AgentSpec; budget: Budget; context?: Context; task: Task | null };
   /** Temporal tells only the run that started a child of its end. Any other has to probe. */
   watched: boolean;
+  /** It has not reported since the last probe was planned. */
   quiet?: true;
 
   reportSeq: number;
@@ -227,6 +231,7 @@ export interface Child {
   confirm: { wanted: number; done: number; next: { seq: number; after: number } | null };
   answers: (RoutedAnswer & { verb: number })[];
   interrupts: number;
+  /** Raised to make the child report again, once there is room for its requests. */
   resends: number;
   abort?: Ending;
 }
