@@ -123,6 +123,7 @@ export interface Jobs {
   model: [ModelJob, ModelOutcome];
   tool: [ToolJob, ToolOutcome];
   review: [ToolJob & { task: TaskResult }, Extract<ToolOutcome, { kind: 'result' }>];
+  /** Moves a long prompt from the record to the store. */
   stash: [{ entry: string; text: string }, null];
   /** Writes `unsaved`, if there is any, and returns the whole text of `load`. */
   save: [Position & { entry: string; load?: string }, { text?: string }];
