@@ -2,15 +2,21 @@ import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import ts from 'typescript-eslint';
 
-const FOLDERS = ['activities', 'cli', 'client', 'worker', 'workflows'];
+const FOLDERS = ['activities', 'cli', 'client', 'store', 'worker', 'workflows'];
+
+const ONE_WAY = 'Imports run one way: see docs/architecture.md.';
+const NO_NATIVE_MODULE = {
+  regex: '^(@temporalio/(worker|testing|activity)|libsql|pg)$',
+  message: 'The client talks to Temporal alone and loads no native module.',
+};
+
+/** For a subfolder: what it may import from the folder that it is in. */
+const upwardsOnlyTo = (allowed) => ({ regex: `^\\.\\./(?!\\.\\./|${allowed})`, message: ONE_WAY });
 
 /** Lets `files` import from the named folders and from workflows/protocol, and from no other folder of ours. */
 function mayImport(files, allowed, ...packages) {
   const barred = FOLDERS.filter((folder) => !allowed.includes(folder)).join('|');
-  const patterns = [
-    { regex: `^(\\.\\./)+(${barred})/(?!protocol/)`, message: 'Imports run one way: see docs/architecture.md.' },
-    ...packages,
-  ];
+  const patterns = [{ regex: `^(\\.\\./)+(${barred})/(?!protocol/)`, message: ONE_WAY }, ...packages];
   return { files, rules: { 'no-restricted-imports': ['error', { patterns }] } };
 }
 
@@ -33,11 +39,11 @@ export default defineConfig(
   mayImport(['cli/**'], ['cli', 'client', 'worker']),
   mayImport(['worker/**'], ['worker', 'activities']),
   mayImport(['worker/testing/**'], ['worker', 'activities', 'client']),
-  mayImport(['activities/**'], ['activities']),
-  mayImport(['client/**'], ['client'], {
-    regex: '^(@temporalio/(worker|testing|activity)|libsql|pg)$',
-    message: 'The client talks to Temporal alone and loads no native module.',
-  }),
+  mayImport(['activities/**'], ['activities', 'store']),
+  mayImport(['store/**'], ['store']),
+  mayImport(['client/**'], ['client'], NO_NATIVE_MODULE),
+  mayImport(['client/operations/**'], ['client'], NO_NATIVE_MODULE, upwardsOnlyTo('errors.ts|transport/')),
+  mayImport(['client/transport/**'], ['client'], NO_NATIVE_MODULE, upwardsOnlyTo('errors.ts')),
   mayImport(['workflows/**'], ['workflows'], { regex: '^node:', message: 'Workflow code is deterministic.' }),
   mayImport(['workflows/core/**'], ['workflows'], { regex: '^[^.]', message: 'The core does no I/O.' }),
 );

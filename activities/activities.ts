@@ -12,15 +12,17 @@ import type { StepEntry, TextEntry } from './entries.ts';
 import { runErrand, salvage } from './errands.ts';
 import { runLifecycleHook, runOnBudget, runWaitFor } from './hooks.ts';
 import { type Host, type HostOptions, unknownAgent } from './host.ts';
-import { type Life, living } from './lifetime.ts';
+import { type RunningActivity, withHeartbeats } from './running-activity.ts';
 import { McpConnections } from './mcp/connections.ts';
 import { runModel } from './model/model-job.ts';
 import { TurnGate } from './model/turn-gate.ts';
-import { openStore } from './store/open.ts';
+import { openStore } from '../store/open.ts';
 import { reviewTask, runTool } from './tools/tool-job.ts';
 import { checkHostOptions } from './validate.ts';
 
-type Runners = { [Name in JobName]: (scope: Scope, input: JobInput<Name>, life: Life) => Promise<JobOutcome<Name>> };
+type Runners = {
+  [Name in JobName]: (scope: Scope, input: JobInput<Name>, activity: RunningActivity) => Promise<JobOutcome<Name>>;
+};
 
 function runnersOf(host: Host): Runners {
   return {
@@ -32,18 +34,18 @@ function runnersOf(host: Host): Runners {
     tool: (...args) => runTool(host, ...args),
     review: (...args) => reviewTask(host, ...args),
     async stash(scope, { entry, text }) {
-      await host.conversations.shelfOf(scope).put<TextEntry>(entry, { text });
+      await host.conversations.storeOf(scope).put<TextEntry>(entry, { text });
       return null;
     },
     async save(scope, { entry, head, unsaved, load }) {
-      const shelf = host.conversations.shelfOf(scope);
+      const store = host.conversations.storeOf(scope);
       // A worker with another store must not add to a chain that it does not have.
       await host.conversations.load(scope, head);
-      if (unsaved.length) await shelf.put<StepEntry>(entry, { before: unsaved }, head);
-      return load ? { text: await shelf.text(load) } : {};
+      if (unsaved.length) await store.put<StepEntry>(entry, { before: unsaved }, head);
+      return load ? { text: await store.text(load) } : {};
     },
-    onSpawn: (scope, _, life) => runLifecycleHook(host, 'onSpawn', scope, life),
-    onClose: (scope, _, life) => runLifecycleHook(host, 'onClose', scope, life),
+    onSpawn: (scope, _, activity) => runLifecycleHook(host, 'onSpawn', scope, activity),
+    onClose: (scope, _, activity) => runLifecycleHook(host, 'onClose', scope, activity),
     onBudget: (...args) => runOnBudget(host, ...args),
     waitFor: (...args) => runWaitFor(host, ...args),
     salvage: async (scope) => ({ usage: await salvage(scope) }),
@@ -70,11 +72,11 @@ export async function openActivities(options: HostOptions, storeLocation: string
   const host: Host = { options, definitions, conversations: new Conversations(store), mcp: new McpConnections(), gate };
 
   const activities: Activities['activities'] = {
-    [activityNameOf('errand')]: (errand: Errand) => living(heartbeatMs, () => runErrand(host, errand)),
+    [activityNameOf('errand')]: (errand: Errand) => withHeartbeats(heartbeatMs, () => runErrand(host, errand)),
   };
   for (const [name, run] of Object.entries(runnersOf(host))) {
     activities[activityNameOf(name as JobName)] = (scope: Scope, input: never) =>
-      living<unknown>(heartbeatMs, (life) => run(scope, input, life));
+      withHeartbeats<unknown>(heartbeatMs, (activity) => run(scope, input, activity));
   }
   const close = async (): Promise<void> => void (await Promise.all([host.mcp.close(), store.close()]));
   return { activities, activitySlots, heartbeatMs, close };

@@ -2,8 +2,8 @@ import { activityInfo } from '@temporalio/activity';
 import type { ModelMessage } from 'ai';
 import type { Address } from '../workflows/protocol/messages.ts';
 import type { StepEntry } from './entries.ts';
-import { Shelf } from './shelf.ts';
-import type { Store } from './store/store.ts';
+import { TreeStore } from './tree-store.ts';
+import type { Store } from '../store/store.ts';
 import { compacted, messagesOfStep, withReply } from './transcript.ts';
 
 const CACHE_BYTES = 128 * 1024 * 1024;
@@ -41,8 +41,8 @@ export class Conversations {
 
   constructor(readonly store: Store) {}
 
-  shelfOf({ tree, run }: Pick<Address, 'tree' | 'run'>): Shelf {
-    return new Shelf(this.store, { tree: `${activityInfo().namespace}/${tree}`, run });
+  storeOf({ tree, run }: Pick<Address, 'tree' | 'run'>): TreeStore {
+    return new TreeStore(this.store, { tree: `${activityInfo().namespace}/${tree}`, run });
   }
 
   async load(address: Address, head: string | null): Promise<Conversation> {
@@ -50,10 +50,10 @@ export class Conversations {
     const cached = this.#cache.get(keyOf(address)) ?? EMPTY;
     if (cached.head === head) return cached;
 
-    const shelf = this.shelfOf(address);
-    const { steps, fromStart } = await shelf.steps(head, cached.head);
+    const store = this.storeOf(address);
+    const { steps, fromStart } = await store.steps(head, cached.head);
     const draft = draftOf(fromStart ? EMPTY : cached, head);
-    for (const step of steps) addStep(draft, step, await messagesOfStep(shelf, draft.messages.at(-1), step));
+    for (const step of steps) addStep(draft, step, await messagesOfStep(store, draft.messages.at(-1), step));
     return this.#remember(keyOf(address), draft);
   }
 

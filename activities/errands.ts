@@ -8,7 +8,7 @@ import type { Remains } from '../workflows/protocol/queries.ts';
 import { addUsage, type Usage } from '../workflows/protocol/usage.ts';
 import type { StepEntry } from './entries.ts';
 import type { Host } from './host.ts';
-import type { Shelf } from './shelf.ts';
+import type { TreeStore } from './tree-store.ts';
 import { messagesOf, messagesOfStep } from './transcript.ts';
 
 /** Six bytes of JSON for each character still fit in a payload. */
@@ -21,14 +21,14 @@ function pageOf(text: string, offset: number): Page {
 
 /** Every message, also those that a summary stands in for. */
 async function readMessages(
-  shelf: Shelf,
+  store: TreeStore,
   { head, after, unsaved }: Extract<Errand, { kind: 'messages' }>,
 ): Promise<ModelMessage[]> {
-  const earlier = after === null ? undefined : (await shelf.get<StepEntry>(after)).reply;
-  const { steps } = head === null || head === after ? { steps: [] } : await shelf.steps(head, after);
+  const earlier = after === null ? undefined : (await store.get<StepEntry>(after)).reply;
+  const { steps } = head === null || head === after ? { steps: [] } : await store.steps(head, after);
   const messages: ModelMessage[] = [];
-  for (const step of steps) messages.push(...(await messagesOfStep(shelf, messages.at(-1) ?? earlier, step)));
-  return [...messages, ...(await messagesOf(shelf, messages.at(-1) ?? earlier, unsaved))];
+  for (const step of steps) messages.push(...(await messagesOfStep(store, messages.at(-1) ?? earlier, step)));
+  return [...messages, ...(await messagesOf(store, messages.at(-1) ?? earlier, unsaved))];
 }
 
 function ignoreNotFound(error: unknown): undefined {
@@ -55,17 +55,17 @@ export async function salvage({ tree, run, handle }: Address): Promise<Usage | n
 }
 
 export async function runErrand({ conversations }: Host, errand: Errand): Promise<Page | boolean | null> {
-  const shelf = conversations.shelfOf(errand);
+  const store = conversations.storeOf(errand);
   switch (errand.kind) {
     case 'messages':
-      return pageOf(JSON.stringify(await readMessages(shelf, errand)), errand.offset);
+      return pageOf(JSON.stringify(await readMessages(store, errand)), errand.offset);
     case 'text':
-      return pageOf(await shelf.text(errand.ref), errand.offset);
+      return pageOf(await store.text(errand.ref), errand.offset);
     case 'salvage':
       await salvage(errand);
       return null;
     case 'erase':
-      return conversations.store.erase(shelf.scope.tree);
+      return conversations.store.erase(store.scope.tree);
     default:
       throw ApplicationFailure.nonRetryable('This worker does not know that errand');
   }

@@ -7,7 +7,7 @@ import type { Request } from '../workflows/protocol/types.ts';
 import { type Parsed, parseExtension, parseVerb } from '../workflows/protocol/verbs.ts';
 import { untilAborted, withTimeout } from './abort.ts';
 import { type Host, hookContextOf } from './host.ts';
-import type { Life } from './lifetime.ts';
+import type { RunningActivity } from './running-activity.ts';
 import type { HookContext } from './tool.ts';
 
 const HOOK_TIMEOUT_MS = 60_000;
@@ -19,13 +19,15 @@ function valueOf<T>(parsed: Parsed<T>): T {
 
 async function attempt<T>(
   scope: Scope,
-  life: Life,
+  activity: RunningActivity,
   hook: (ctx: HookContext) => T,
 ): Promise<{ value?: Awaited<T>; error?: string }> {
   try {
-    return { value: await withTimeout(life.signal, HOOK_TIMEOUT_MS, (signal) => hook(hookContextOf(scope, signal))) };
+    return {
+      value: await withTimeout(activity.signal, HOOK_TIMEOUT_MS, (signal) => hook(hookContextOf(scope, signal))),
+    };
   } catch (error) {
-    life.handOverIfEvicted();
+    activity.handOverIfEvicted();
     return { error: preview(messageOf(error), 300) };
   }
 }
@@ -34,9 +36,9 @@ export async function runLifecycleHook(
   host: Host,
   name: 'onSpawn' | 'onClose',
   scope: Scope,
-  life: Life,
+  activity: RunningActivity,
 ): Promise<{ error?: string }> {
-  const { error } = await attempt(scope, life, (ctx) => host.definitions.get(scope.agent)?.agent[name]?.(ctx));
+  const { error } = await attempt(scope, activity, (ctx) => host.definitions.get(scope.agent)?.agent[name]?.(ctx));
   return { error };
 }
 
@@ -44,10 +46,10 @@ export async function runOnBudget(
   host: Host,
   scope: Scope,
   { usage, ...job }: BudgetJob,
-  life: Life,
+  activity: RunningActivity,
 ): Promise<JobOutcome<'onBudget'>> {
   const info = { ...job, usageByModel: usage.byModel, usageTotal: usage.tokens, toolCallsTotal: usage.toolCalls };
-  const { value, error } = await attempt(scope, life, async (ctx) => {
+  const { value, error } = await attempt(scope, activity, async (ctx) => {
     const verdict = (await host.definitions.get(scope.agent)?.agent.onBudget?.({ ...ctx, ...info })) ?? 'stop';
     return verdict === 'stop' || verdict === 'suspend' ? verdict : { extend: valueOf(parseExtension(verdict.extend)) };
   });
@@ -59,18 +61,18 @@ export async function runWaitFor(
   host: Host,
   scope: Scope,
   { stored, ...brief }: WireRequest,
-  life: Life,
+  activity: RunningActivity,
 ): Promise<JobOutcome<'waitFor'>> {
-  const details = stored && (JSON.parse(await host.conversations.shelfOf(scope).text(stored.ref)) as Partial<Request>);
+  const details = stored && (JSON.parse(await host.conversations.storeOf(scope).text(stored.ref)) as Partial<Request>);
   const hook = host.definitions.get(scope.agent)?.agent.waitFor;
   try {
-    const answer = await untilAborted(life.signal, () =>
-      hook?.({ ...brief, ...details }, hookContextOf(scope, life.signal)),
+    const answer = await untilAborted(activity.signal, () =>
+      hook?.({ ...brief, ...details }, hookContextOf(scope, activity.signal)),
     );
     return answer ? { answer: valueOf(parseVerb('answer', { by: scope.handle, ...answer, id: brief.id })) } : {};
   } catch (error) {
-    life.handOverIfEvicted();
-    if (life.signal.aborted) return {};
+    activity.handOverIfEvicted();
+    if (activity.signal.aborted) return {};
     // Only the message: an error from an HTTP client can hold the whole request.
     throw ApplicationFailure.retryable(preview(messageOf(error), 300));
   }

@@ -2,7 +2,7 @@
 import type { ModelMessage, ToolCallPart, ToolResultPart } from 'ai';
 import type { CallResult, TaskResult, Unsaved } from '../workflows/protocol/jobs.ts';
 import type { CallEntry, StepEntry, ToolOutput } from './entries.ts';
-import type { Shelf } from './shelf.ts';
+import type { TreeStore } from './tree-store.ts';
 
 /** The calls that Coppice runs. A provider answers its own within the reply. */
 export function callsOf(message: ModelMessage | undefined): ToolCallPart[] {
@@ -10,9 +10,9 @@ export function callsOf(message: ModelMessage | undefined): ToolCallPart[] {
   return message.content.filter((part): part is ToolCallPart => part.type === 'tool-call' && !part.providerExecuted);
 }
 
-export async function outputOfTask(shelf: Shelf, { status, text, output, error }: TaskResult): Promise<ToolOutput> {
-  if (output) return { type: 'json', value: JSON.parse(await shelf.unclip(output)) as null };
-  const said = (await shelf.unclip(text)).toWellFormed();
+export async function outputOfTask(store: TreeStore, { status, text, output, error }: TaskResult): Promise<ToolOutput> {
+  if (output) return { type: 'json', value: JSON.parse(await store.unclip(output)) as null };
+  const said = (await store.unclip(text)).toWellFormed();
   if (status === 'done') return { type: 'text', value: said || 'The agent finished without a reply.' };
   return {
     type: 'error-text',
@@ -21,11 +21,11 @@ export async function outputOfTask(shelf: Shelf, { status, text, output, error }
 }
 
 async function resultsMessage(
-  shelf: Shelf,
+  store: TreeStore,
   calls: ToolCallPart[],
   results: (CallResult | null)[],
 ): Promise<ModelMessage> {
-  const entryOf = await shelf.getAll(results.flatMap((result) => (result && 'ref' in result ? [result.ref] : [])));
+  const entryOf = await store.getAll(results.flatMap((result) => (result && 'ref' in result ? [result.ref] : [])));
   const content: ToolResultPart[] = [];
   for (const [index, { toolCallId, toolName }] of calls.entries()) {
     const result = results[index];
@@ -34,7 +34,7 @@ async function resultsMessage(
       'ref' in result
         ? (entryOf(result.ref) as CallEntry).output
         : 'task' in result
-          ? await outputOfTask(shelf, result.task)
+          ? await outputOfTask(store, result.task)
           : ({ type: 'error-text', value: result.error } as const);
     if (output) content.push({ type: 'tool-result', toolCallId, toolName, output });
   }
@@ -48,14 +48,14 @@ function userMessage(text: string): ModelMessage {
 
 /** `previous` is the message before, whose calls the results answer. */
 export async function messagesOf(
-  shelf: Shelf,
+  store: TreeStore,
   previous: ModelMessage | undefined,
   unsaved: Unsaved[],
 ): Promise<ModelMessage[]> {
   const messages: ModelMessage[] = [];
   for (const item of unsaved) {
-    if ('user' in item) messages.push(userMessage(await shelf.unclip(item.user)));
-    else if (item.results.some(Boolean)) messages.push(await resultsMessage(shelf, callsOf(previous), item.results));
+    if ('user' in item) messages.push(userMessage(await store.unclip(item.user)));
+    else if (item.results.some(Boolean)) messages.push(await resultsMessage(store, callsOf(previous), item.results));
   }
   return messages;
 }
@@ -66,11 +66,11 @@ export function withReply(before: ModelMessage[], { reply }: StepEntry): ModelMe
 }
 
 export async function messagesOfStep(
-  shelf: Shelf,
+  store: TreeStore,
   previous: ModelMessage | undefined,
   step: StepEntry,
 ): Promise<ModelMessage[]> {
-  return withReply(await messagesOf(shelf, previous, step.before), step);
+  return withReply(await messagesOf(store, previous, step.before), step);
 }
 
 /** Where the last `keepSteps` replies start. A cut there never parts a call from its result. */

@@ -2,14 +2,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { workflowIdOf } from '../workflows/protocol/names.ts';
 import type { Request, Result } from '../workflows/protocol/types.ts';
-import { ask, canAsk } from './ask.ts';
+import { readAnswer, canAsk } from './read-answer.ts';
 import { EXIT } from './exit.ts';
 import { commandLine, howToAnswer } from './hints.ts';
 import type { Target } from './input.ts';
 import { LiveTree } from './live.ts';
 import { requestText, resultSummary, resultText } from './render.ts';
 import { draw, note, paint, print } from './screen.ts';
-import type { Session } from './session.ts';
+import type { CommandContext } from './context.ts';
 import { oneLine } from './text.ts';
 
 const RECHECK_MS = 1_000;
@@ -20,29 +20,29 @@ export interface Followed extends Target {
 }
 
 /** Prints the result and gives the exit code. A root stands for the one turn of a one-shot tree. */
-export async function follow(session: Session, followed: Followed, first?: Promise<Result>): Promise<number> {
-  const { coppice, options, signal, uiUrl, client } = session;
+export async function follow(ctx: CommandContext, followed: Followed, first?: Promise<Result>): Promise<number> {
+  const { coppice, options, signal, uiUrl, client } = ctx;
   const { tree: id, handle, turn, timeoutMs } = followed;
   const tree = coppice.tree(id);
-  const live = new LiveTree(session, id);
+  const live = new LiveTree(ctx, id);
   const page = uiUrl && `${uiUrl}/namespaces/${client.options.namespace}/workflows/${encodeURIComponent(id)}`;
   if (page) note(`Web UI: ${page}`);
-  signal.addEventListener('abort', () => sayHowToReturn(session, followed));
+  signal.addEventListener('abort', () => sayHowToReturn(ctx, followed));
 
   const wait = (number?: number): Promise<Result> => tree.handle(handle).wait({ turn: number, timeoutMs });
   let result = await live.during(first ?? wait(turn), handle);
   while (result.status === 'pending' && canAsk() && !options.json && !signal.aborted) {
-    if (!(await settle(session, result.pending))) {
+    if (!(await promptUntilClosed(ctx, result.pending))) {
       note(howToAnswer(options, result.pending));
       return EXIT.pending;
     }
     result = await live.during(wait(result.turn), handle);
   }
   signal.throwIfAborted();
-  return report(session, result);
+  return report(ctx, result);
 }
 
-function report({ options }: Session, result: Result): number {
+function report({ options }: CommandContext, result: Result): number {
   const open = (request: Request, colour = paint): string =>
     `${requestText(colour, request)}\n${howToAnswer(options, request)}`;
   print(options, result, (colour) => (result.pending ? open(result.pending, colour) : resultText(result)));
@@ -52,7 +52,7 @@ function report({ options }: Session, result: Result): number {
 }
 
 /** Asks until the request is no longer open, whoever answers it. False if the person leaves it open. */
-async function settle({ coppice, signal }: Session, request: Request): Promise<boolean> {
+async function promptUntilClosed({ coppice, signal }: CommandContext, request: Request): Promise<boolean> {
   const tree = coppice.tree(request.tree);
   const over = new AbortController();
   const asking = AbortSignal.any([over.signal, signal]);
@@ -65,7 +65,7 @@ async function settle({ coppice, signal }: Session, request: Request): Promise<b
   watch().catch(() => undefined);
 
   note(requestText(paint, request));
-  const answer = await ask(request, asking);
+  const answer = await readAnswer(request, asking);
   const isGone = over.signal.aborted;
   over.abort();
   signal.throwIfAborted();
@@ -78,7 +78,7 @@ async function settle({ coppice, signal }: Session, request: Request): Promise<b
   return true;
 }
 
-function sayHowToReturn({ options, isOnlyWorker }: Session, { tree, handle }: Target): void {
+function sayHowToReturn({ options, isOnlyWorker }: CommandContext, { tree, handle }: Target): void {
   draw([]);
   const id = workflowIdOf(tree, handle);
   note(

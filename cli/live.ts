@@ -5,7 +5,7 @@ import { ROOT, workflowIdOf } from '../workflows/protocol/names.ts';
 import type { Snapshot } from '../workflows/protocol/types.ts';
 import { statusOf, treeLines } from './render.ts';
 import { canRedraw, draw, note, paint } from './screen.ts';
-import type { Session } from './session.ts';
+import type { CommandContext } from './context.ts';
 import { oneLine } from './text.ts';
 
 export const REFRESH_MS = 400;
@@ -19,14 +19,14 @@ export class LiveTree {
   private readonly reported = new Map<string, string>();
 
   constructor(
-    private readonly session: Session,
+    private readonly ctx: CommandContext,
     private readonly tree: string,
   ) {}
 
   /** Shows the tree, and what `handle` is writing, until `work` settles. Leaves the tree's last state on screen. */
   async during<T>(work: Promise<T>, handle: string): Promise<T> {
     const over = new AbortController();
-    const signal = AbortSignal.any([over.signal, this.session.signal]);
+    const signal = AbortSignal.any([over.signal, this.ctx.signal]);
     // What goes wrong for a spectator also goes wrong for `work`, which reports it.
     const ignore = (): void => undefined;
     const spectate = async (): Promise<void> => {
@@ -43,9 +43,9 @@ export class LiveTree {
     try {
       const outcome = await work;
       over.abort();
-      await this.refresh(this.session.signal).catch(ignore);
+      await this.refresh(this.ctx.signal).catch(ignore);
       draw([]);
-      if (!this.session.signal.aborted) note(treeLines(paint, this.tree, this.snapshots).join('\n'));
+      if (!this.ctx.signal.aborted) note(treeLines(paint, this.tree, this.snapshots).join('\n'));
       return outcome;
     } finally {
       over.abort();
@@ -66,7 +66,7 @@ export class LiveTree {
   }
 
   private async refresh(signal: AbortSignal): Promise<void> {
-    const snapshots = await this.session.coppice.tree(this.tree).list();
+    const snapshots = await this.ctx.coppice.tree(this.tree).list();
     this.isStalled = false;
     if (!signal.aborted) this.show(snapshots);
   }
@@ -80,7 +80,7 @@ export class LiveTree {
   }
 
   private async readText(handle: string, signal: AbortSignal): Promise<void> {
-    for await (const event of this.session.coppice.tree(this.tree).handle(handle).stream({ signal })) {
+    for await (const event of this.ctx.coppice.tree(this.tree).handle(handle).stream({ signal })) {
       if (signal.aborted) return;
       this.text = event.type === 'text-delta' ? (this.text + event.text).slice(-TAIL_CHARS) : '';
       this.redraw();

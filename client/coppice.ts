@@ -2,12 +2,12 @@ import type { Client } from '@temporalio/client';
 import { DEFAULTS } from '../workflows/protocol/limits.ts';
 import type { Result, TreeInput } from '../workflows/protocol/types.ts';
 import { parseTreeId } from '../workflows/protocol/verbs.ts';
-import { connect, type ConnectOptions } from './connect.ts';
+import { connect, type ConnectOptions } from './transport/connect.ts';
 import { accepted, refusal } from './errors.ts';
-import { checkOptions } from './input.ts';
-import { Link } from './link.ts';
-import { listTrees, type TreeInfo } from './list.ts';
-import { runTree, startTree } from './start.ts';
+import { checkOptions } from './operations/input.ts';
+import { Link } from './transport/link.ts';
+import { listTrees, type TreeInfo } from './operations/list.ts';
+import { runTree, startTree } from './operations/start.ts';
 import { Tree } from './tree.ts';
 
 export interface CoppiceOptions {

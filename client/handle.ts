@@ -1,14 +1,14 @@
 import type { ModelMessage } from 'ai';
 import type { Budget, Context, Reply, Request, Result, Snapshot } from '../workflows/protocol/types.ts';
-import { mapBounded } from './async.ts';
-import { readMessages, wholeRequest, wholeSnapshot } from './errands.ts';
-import { checkOptions } from './input.ts';
-import type { Place } from './place.ts';
-import { query } from './query.ts';
-import { stream, type StreamEvent, type StreamOptions } from './stream.ts';
-import { explained, inspect, survey, walk } from './survey.ts';
-import { close, send, spawn } from './verbs.ts';
-import { wait, type WaitOptions } from './wait.ts';
+import { mapBounded } from './transport/async.ts';
+import { readMessages, wholeRequest, wholeSnapshot } from './operations/errands.ts';
+import { checkOptions } from './operations/input.ts';
+import type { Target } from './transport/target.ts';
+import { query } from './transport/query.ts';
+import { stream, type StreamEvent, type StreamOptions } from './operations/stream.ts';
+import { explained, inspect, survey, walk } from './operations/survey.ts';
+import { close, send, spawn } from './operations/verbs.ts';
+import { wait, type WaitOptions } from './operations/wait.ts';
 
 export interface VerbOptions {
   /** A repeat with the same key takes no effect and gets the first Reply. */
@@ -38,77 +38,77 @@ export interface CloseOptions extends VerbOptions {
 export class Handle {
   /** Such as `root/support.1`. */
   readonly id: string;
-  readonly #place: Place;
+  readonly #target: Target;
 
   /** @internal Handles come from `spawn` and `tree.handle`. */
-  constructor(place: Place) {
-    this.id = place.handle;
-    this.#place = place;
+  constructor(target: Target) {
+    this.id = target.handle;
+    this.#target = target;
   }
 
   /** Starts an idle child. A refusal is thrown, with its `limit`. */
   async spawn(agent: string, options: SpawnOptions = {}): Promise<Handle> {
     checkOptions('spawn', options, ['budget', 'context', 'key']);
-    return new Handle(await spawn(this.#place, { ...options, agent }));
+    return new Handle(await spawn(this.#target, { ...options, agent }));
   }
 
   /** Adds to the inbox, and starts nothing. */
   post(item: PostOptions): Promise<Reply> {
-    return send(this.#place, 'post', item);
+    return send(this.#target, 'post', item);
   }
 
   /** Starts or queues a turn on the prompt and the inbox. The Reply has the turn's number. */
   wake(prompt?: string, options: VerbOptions = {}): Promise<Reply> {
-    return send(this.#place, 'wake', typeof options === 'object' ? { ...options, prompt } : options);
+    return send(this.#target, 'wake', typeof options === 'object' ? { ...options, prompt } : options);
   }
 
   /** A turn's Result. It adds no history, and outlasts restarts of workers and of the server. */
   wait<Output = unknown>(options: WaitOptions = {}): Promise<Result<Output>> {
-    return wait(this.#place, options) as Promise<Result<Output>>;
+    return wait(this.#target, options) as Promise<Result<Output>>;
   }
 
   /** A turn's events from its start, ending with the Result that `wait` would give. */
   stream(options: StreamOptions = {}): AsyncGenerator<StreamEvent, void, undefined> {
-    return stream(this.#place, options);
+    return stream(this.#target, options);
   }
 
   /** Aborts the turn and leaves the handle idle. On the root it reaches the whole tree. */
   interrupt(options: VerbOptions = {}): Promise<Reply> {
-    return send(this.#place, 'interrupt', options);
+    return send(this.#target, 'interrupt', options);
   }
 
   /** Closes the handle and all below it, and returns when they have closed. */
   close(options: CloseOptions = {}): Promise<Reply> {
-    return close(this.#place, options);
+    return close(this.#target, options);
   }
 
   async snapshot(): Promise<Snapshot> {
-    const { run, snapshot } = await explained(this.#place, survey(this.#place));
-    return wholeSnapshot({ ...this.#place, run }, snapshot);
+    const { run, snapshot } = await explained(this.#target, survey(this.#target));
+    return wholeSnapshot({ ...this.#target, run }, snapshot);
   }
 
   /** The open requests at or below this handle. */
   async requests(): Promise<Request[]> {
-    const place = this.#place;
+    const target = this.#target;
     const surveys = await explained(
-      place,
-      walk(place, ({ askFurther }) => askFurther),
+      target,
+      walk(target, ({ askFurther }) => askFurther),
     );
     const all = surveys.flatMap(({ run, requests }) => requests.map((request) => ({ run, request })));
     const distinct = new Map(all.map((each) => [each.request.id, each]));
-    return mapBounded([...distinct.values()], ({ run, request }) => wholeRequest({ ...place, run }, request));
+    return mapBounded([...distinct.values()], ({ run, request }) => wholeRequest({ ...target, run }, request));
   }
 
   /** This handle's recent trace lines. */
   async trace(): Promise<string[]> {
-    return (await explained(this.#place, survey(this.#place))).trace.map(({ line }) => line);
+    return (await explained(this.#target, survey(this.#target))).trace.map(({ line }) => line);
   }
 
   /** The conversation, as the AI SDK's messages. */
   async transcript(): Promise<ModelMessage[]> {
-    const place = this.#place;
-    const position = inspect(place, (signal) => query(place, 'coppice.transcript', undefined, signal));
-    const { answer } = await explained(place, position);
-    return answer ? readMessages({ ...place, run: answer.run }, answer, null) : [];
+    const target = this.#target;
+    const position = inspect(target, (signal) => query(target, 'coppice.transcript', undefined, signal));
+    const { answer } = await explained(target, position);
+    return answer ? readMessages({ ...target, run: answer.run }, answer, null) : [];
   }
 }

@@ -12,11 +12,11 @@ export type {
   Result,
   Snapshot,
 } from '../workflows/protocol/types.ts';
-export type { ConnectOptions } from './connect.ts';
+export type { ConnectOptions } from './transport/connect.ts';
 export { Coppice, type CoppiceOptions, type RunOptions, type StartOptions } from './coppice.ts';
 export { CoppiceError, type ErrorCode } from './errors.ts';
 export { type CloseOptions, Handle, type PostOptions, type SpawnOptions, type VerbOptions } from './handle.ts';
-export type { TreeInfo } from './list.ts';
-export type { StreamEvent, StreamOptions } from './stream.ts';
+export type { TreeInfo } from './operations/list.ts';
+export type { StreamEvent, StreamOptions } from './operations/stream.ts';
 export { Tree } from './tree.ts';
-export type { WaitOptions } from './wait.ts';
+export type { WaitOptions } from './operations/wait.ts';

@@ -2,24 +2,24 @@ import { LIMITS } from '../workflows/protocol/limits.ts';
 import { HANDLE_ID, ROOT, workflowIdOf } from '../workflows/protocol/names.ts';
 import { preview, utf8Bytes } from '../workflows/protocol/text.ts';
 import type { Answer, Reply, Request, Result, Snapshot } from '../workflows/protocol/types.ts';
-import { mapBounded } from './async.ts';
-import { deleteTree } from './delete.ts';
-import { wholeSnapshot } from './errands.ts';
+import { mapBounded } from './transport/async.ts';
+import { deleteTree } from './operations/delete.ts';
+import { wholeSnapshot } from './operations/errands.ts';
 import { refusal } from './errors.ts';
 import { type CloseOptions, Handle, type SpawnOptions, type VerbOptions } from './handle.ts';
-import type { Link } from './link.ts';
-import type { Place } from './place.ts';
-import { resume } from './resume.ts';
-import { explained, walk } from './survey.ts';
-import { send } from './verbs.ts';
-import type { WaitOptions } from './wait.ts';
+import type { Link } from './transport/link.ts';
+import type { Target } from './transport/target.ts';
+import { resume } from './operations/resume.ts';
+import { explained, walk } from './operations/survey.ts';
+import { send } from './operations/verbs.ts';
+import type { WaitOptions } from './operations/wait.ts';
 
 /** A tree of agents. It is only an address, so any process can have one for the same tree. */
 export class Tree {
   readonly id: string;
   /** The handle at the top, which calls no model. */
   readonly root: Handle;
-  readonly #root: Place;
+  readonly #root: Target;
 
   /** @internal Trees come from `coppice.start` and `coppice.tree`. */
   constructor(link: Link, id: string) {

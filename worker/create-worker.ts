@@ -111,22 +111,22 @@ async function settingsFor(
 }
 
 function wrap(worker: Worker, { address, uiUrl }: Server, release: () => Promise<void>): CoppiceWorker {
-  let life: Promise<unknown> | undefined;
-  function live<T>(work: () => Promise<T>): Promise<T> {
-    if (life) return Promise.reject(new Error('This worker is running or has stopped. Create another.'));
-    return (life = work().finally(release));
+  let running: Promise<unknown> | undefined;
+  function runOnce<T>(work: () => Promise<T>): Promise<T> {
+    if (running) return Promise.reject(new Error('This worker is running or has stopped. Create another.'));
+    return (running = work().finally(release));
   }
   return {
     address,
     uiUrl,
-    run: () => live(() => worker.run()),
-    runUntil: (work) => live(() => worker.runUntil(work)),
+    run: () => runOnce(() => worker.run()),
+    runUntil: (work) => runOnce(() => worker.runUntil(work)),
     async shutdown() {
       // Temporal's worker lets go of its threads and connection only at the end of a run.
-      if (!life) return live(() => worker.runUntil(Promise.resolve()));
+      if (!running) return runOnce(() => worker.runUntil(Promise.resolve()));
       if (worker.getState() === 'RUNNING') worker.shutdown();
       // A failure is for the caller of run.
-      await life.catch(() => undefined);
+      await running.catch(() => undefined);
     },
   };
 }

@@ -7,7 +7,7 @@ import { withTimeout } from '../abort.ts';
 import type { Definition, Toolbox } from '../definitions.ts';
 import { type StepEntry, textOfReply } from '../entries.ts';
 import { allToolsOf, definitionOf, hookContextOf, type Host } from '../host.ts';
-import type { Life } from '../lifetime.ts';
+import type { RunningActivity } from '../running-activity.ts';
 import { messagesOf } from '../transcript.ts';
 import { askForSummary, compactionDue, summaryEntry } from './compaction.ts';
 import { describeReply, mend, type ReplyContext } from './reply.ts';
@@ -50,9 +50,14 @@ function stored(entry: StepEntry, id: string): StepEntry {
   return { ...entry, outcome: { ...outcome, text: clip(textOfReply(reply), id, INLINE.previewBytes) } };
 }
 
-export async function runModel(host: Host, scope: Scope, job: ModelJob, life: Life): Promise<ModelOutcome> {
-  const shelf = host.conversations.shelfOf(scope);
-  const paidFor = await shelf.find<StepEntry>(job.entry);
+export async function runModel(
+  host: Host,
+  scope: Scope,
+  job: ModelJob,
+  activity: RunningActivity,
+): Promise<ModelOutcome> {
+  const store = host.conversations.storeOf(scope);
+  const paidFor = await store.find<StepEntry>(job.entry);
   if (paidFor?.outcome) return paidFor.outcome;
 
   const definition = definitionOf(host, scope);
@@ -61,13 +66,13 @@ export async function runModel(host: Host, scope: Scope, job: ModelJob, life: Li
   // A wake with no prompt and an empty inbox still needs something for the model to reply to.
   const isUnprompted = job.unsaved.length === 0 && (past.messages.at(-1)?.role ?? 'assistant') === 'assistant';
   const before: Unsaved[] = isUnprompted ? [{ user: whole('Go on.') }] : job.unsaved;
-  const added = await messagesOf(shelf, past.messages.at(-1), before);
+  const added = await messagesOf(store, past.messages.at(-1), before);
   const messages = past.messages.concat(added);
 
-  const prepared = await withTimeout(life.signal, PREPARE_TIMEOUT_MS, (signal) =>
+  const prepared = await withTimeout(activity.signal, PREPARE_TIMEOUT_MS, (signal) =>
     prepare(host, scope, definition, signal),
   ).catch(messageOf);
-  life.handOverIfEvicted();
+  activity.handOverIfEvicted();
   if (typeof prepared === 'string') return { kind: 'failed', error: preview(prepared, 1000), usage: noUsage() };
   const { system, toolbox, baseBytes } = prepared;
   if (job.reserved && (baseBytes > job.reserved.baseBytes || spec.outputCap > job.reserved.outputCap)) {
@@ -82,7 +87,7 @@ export async function runModel(host: Host, scope: Scope, job: ModelJob, life: Li
   const keepSteps = compactionDue(definition, past, messages);
   const sent = keepSteps === undefined ? messages : askForSummary(messages, keepSteps);
   const live: LiveText = { turn: job.turn, entry: job.entry, attempt: job.attempt.number, text: '' };
-  life.details = () => ({ ...live, text: startOf(live.text, INLINE.resultBytes) });
+  activity.details = () => ({ ...live, text: startOf(live.text, INLINE.resultBytes) });
   const request: ModelRequest = {
     model: models[job.attempt.model] ?? models[0],
     system,
@@ -92,23 +97,23 @@ export async function runModel(host: Host, scope: Scope, job: ModelJob, life: Li
     settings: { ...agent.settings, ...(job.reserved && { maxOutputTokens: spec.outputCap }) },
     telemetry: host.options.telemetry && { functionId: agent.name, ...host.options.telemetry },
     idleTimeoutMs: agent.idleTimeoutMs ?? DEFAULT_IDLE_TIMEOUT_MS,
-    signal: life.signal,
+    signal: activity.signal,
     inputBytes: () => baseBytes + jsonBytes(sent),
     onText: (text) => void (live.text += keepSteps === undefined ? text : ''),
   };
 
-  const ctx: ReplyContext = { host, shelf, definition, job, attemptId: `${job.entry}~${job.attempt.number}` };
-  const leave = await host.gate.enter(life.signal);
-  const streamed = await shelf
+  const ctx: ReplyContext = { host, store, definition, job, attemptId: `${job.entry}~${job.attempt.number}` };
+  const leave = await host.gate.enter(activity.signal);
+  const streamed = await store
     .begin(ctx.attemptId)
     .then((isFirst) => (isFirst ? streamModel(request) : null))
     .finally(leave);
   if (!streamed) return afterLoss(job, request);
   if ('fault' in streamed) {
-    life.handOverIfEvicted();
+    activity.handOverIfEvicted();
     const outcome = afterFault(ctx, streamed.fault, streamed.usage);
-    if (outcome.kind === 'retry' && !life.signal.aborted) return outcome;
-    const text = await shelf.keep(live.text, `${ctx.attemptId}:partial`, job.inlineBytes);
+    if (outcome.kind === 'retry' && !activity.signal.aborted) return outcome;
+    const text = await store.keep(live.text, `${ctx.attemptId}:partial`, job.inlineBytes);
     return { kind: 'failed', error: outcome.error, usage: outcome.usage, text };
   }
 
@@ -122,7 +127,7 @@ export async function runModel(host: Host, scope: Scope, job: ModelJob, life: Li
   }
   const entry: StepEntry = { before, ...made };
   const ours = stored(entry, job.entry);
-  const standing = await shelf.put(job.entry, ours, job.head);
+  const standing = await store.put(job.entry, ours, job.head);
   if (standing !== ours) return standing.outcome as ModelOutcome;
   host.conversations.extend(scope, past, job.entry, ours, added);
   return entry.outcome as ModelOutcome;

@@ -7,7 +7,7 @@ import { nestsTooDeeply } from '../../workflows/protocol/verbs.ts';
 import type { Definition } from '../definitions.ts';
 import { type StepEntry, textOfReply } from '../entries.ts';
 import type { Host } from '../host.ts';
-import type { Shelf } from '../shelf.ts';
+import type { TreeStore } from '../tree-store.ts';
 import { validated, wellFormed } from '../tools/values.ts';
 import { callsOf } from '../transcript.ts';
 import { TASK, TOOL_NAME } from '../validate.ts';
@@ -70,7 +70,7 @@ export function mend(
 
 export interface ReplyContext {
   host: Host;
-  shelf: Shelf;
+  store: TreeStore;
   definition: Definition;
   job: ModelJob;
   /** Names the entries of this attempt, so that a lost attempt's are never taken for them. */
@@ -90,7 +90,7 @@ async function planCall(
   const { agent: name, prompt } = call.input as Record<string, unknown>;
   const member = team.find((each) => each.name === name);
   if (!member || typeof prompt !== 'string' || !prompt || textBytes(prompt) > LIMITS.promptBytes) return planned;
-  const stored = await ctx.shelf.clip(prompt, `${ctx.attemptId}.${index}:prompt`, inlineBytes);
+  const stored = await ctx.store.clip(prompt, `${ctx.attemptId}.${index}:prompt`, inlineBytes);
   return { name: TASK, preview: '', task: { agent: member.name, prompt: stored, reviewed: agent.afterTool && true } };
 }
 
@@ -105,7 +105,7 @@ function parseOutput(text: string): unknown {
 }
 
 async function checkOutput(
-  { definition, shelf, job, attemptId }: ReplyContext,
+  { definition, store, job, attemptId }: ReplyContext,
   text: string,
 ): Promise<Pick<ModelReply, 'output' | 'correction'>> {
   if (!definition.output) return {};
@@ -118,7 +118,7 @@ async function checkOutput(
     const cause = preview((error as Error).message, 1000);
     return { correction: `That reply does not fit the schema: ${cause}\nReply again with only the JSON value.` };
   }
-  return { output: await shelf.keep(json, `${attemptId}:output`, Math.min(job.inlineBytes, INLINE.outputBytes)) };
+  return { output: await store.keep(json, `${attemptId}:output`, Math.min(job.inlineBytes, INLINE.outputBytes)) };
 }
 
 function faultOfReply(ctx: ReplyContext, { finishReason, reply, usage }: Answered): ModelReply['fault'] {

@@ -37,16 +37,16 @@ export async function clear(
   let value = await check(tool, input);
   const asked: Question[] = [];
   for (const hook of hooks) {
-    let verdict: Awaited<ReturnType<BeforeTool>>;
+    let decision: Awaited<ReturnType<BeforeTool>>;
     try {
       // A copy, so that a hook changes the input only by saying so.
-      verdict = await hook({ name, input: wellFormed(value) }, ctx);
+      decision = await hook({ name, input: wellFormed(value) }, ctx);
     } catch (error) {
       throw new Error(`Denied: ${messageOf(error)}`, { cause: error });
     }
-    if (verdict === undefined) continue;
-    const suspension = suspensionOf(verdict);
-    const { deny, input: rewritten } = Object(verdict) as { deny?: unknown; input?: unknown };
+    if (decision === undefined) continue;
+    const suspension = suspensionOf(decision);
+    const { deny, input: rewritten } = Object(decision) as { deny?: unknown; input?: unknown };
     if (suspension) asked.unshift(questionOf(suspension));
     else if (deny !== undefined) throw new Error(`Denied: ${messageOf(deny)}`);
     else if (rewritten !== undefined) value = await check(tool, (input = wellFormed(rewritten)));

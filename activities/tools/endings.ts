@@ -17,7 +17,7 @@ export function result({ host, id, job }: Execution, given: ToolOutput): CallEnt
 }
 
 export async function suspended(
-  { shelf, id, job, call, life }: Execution,
+  { store, id, job, call, activity }: Execution,
   plan: Plan,
   question: Question,
 ): Promise<CallEntry> {
@@ -26,8 +26,8 @@ export async function suspended(
   if (!nestsTooDeeply(details) && jsonBytes(details) <= job.inlineBytes) {
     return { plan, outcome: { kind: 'suspended', question: { kind, timeoutMs, ...details } } };
   }
-  const ref = `${id}~${life.attempt}:request`;
-  await shelf.put<TextEntry>(ref, { text: JSON.stringify(details) });
+  const ref = `${id}~${activity.attempt}:request`;
+  await store.put<TextEntry>(ref, { text: JSON.stringify(details) });
   const room = Math.floor(job.inlineBytes / 2);
   const stored = { ref, preview: preview(`${call.toolName} ${plan.shown}`, room) };
   return {
@@ -42,7 +42,7 @@ export async function delegated(exec: Execution, plan: Plan): Promise<CallEntry>
   if (!spec) return result(exec, errorOutput(`Not run: there is no agent ${agent}.`));
   if (textBytes(prompt) > LIMITS.promptBytes)
     return result(exec, errorOutput(`Not run: a prompt may have ${LIMITS.promptBytes} bytes.`));
-  const stored = await exec.shelf.clip(prompt, `${exec.id}~${exec.life.attempt}:prompt`, exec.job.inlineBytes);
+  const stored = await exec.store.clip(prompt, `${exec.id}~${exec.activity.attempt}:prompt`, exec.job.inlineBytes);
   return {
     plan,
     outcome: {
@@ -64,13 +64,14 @@ export async function reviewed(
   const { toolName: name, toolCallId } = exec.call;
   const { afterTool } = exec.definition.agent;
   try {
-    const verdict = afterTool && (await exec.guard((ctx) => afterTool({ name, input, output: value, isError }, ctx)));
-    const output = verdict ? verdict.output : value;
+    const replacement =
+      afterTool && (await exec.guard((ctx) => afterTool({ name, input, output: value, isError }, ctx)));
+    const output = replacement ? replacement.output : value;
     if (isError) return result(exec, errorOutput(messageOf(output)));
-    const converted = verdict ? undefined : await tool?.toModelOutput?.({ toolCallId, input, output });
+    const converted = replacement ? undefined : await tool?.toModelOutput?.({ toolCallId, input, output });
     return result(exec, (converted as ToolOutput | undefined) ?? outputOf(output));
   } catch (error) {
-    exec.life.handOverIfEvicted();
+    exec.activity.handOverIfEvicted();
     return result(exec, errorOutput(`The call ran, but its result is withheld: ${messageOf(error)}`));
   }
 }

@@ -5,8 +5,8 @@ import type { Scope, ToolJob } from '../../workflows/protocol/jobs.ts';
 import { withTimeout } from '../abort.ts';
 import type { Definition } from '../definitions.ts';
 import { definitionOf, hookContextOf, type Host } from '../host.ts';
-import type { Life } from '../lifetime.ts';
-import type { Shelf } from '../shelf.ts';
+import type { RunningActivity } from '../running-activity.ts';
+import type { TreeStore } from '../tree-store.ts';
 import type { ToolContext } from '../tool.ts';
 import { callsOf } from '../transcript.ts';
 
@@ -14,10 +14,10 @@ const DEFAULT_TIMEOUT_MS = 600_000;
 
 export interface Execution {
   host: Host;
-  shelf: Shelf;
+  store: TreeStore;
   definition: Definition;
   job: ToolJob;
-  life: Life;
+  activity: RunningActivity;
   /** The id of this execution's entry. */
   id: string;
   call: ToolCallPart;
@@ -32,7 +32,7 @@ export async function openExecution(
   host: Host,
   scope: Scope,
   job: ToolJob,
-  life: Life,
+  activity: RunningActivity,
   id: string,
 ): Promise<Execution> {
   const { last, messages } = await host.conversations.load(scope, job.step);
@@ -56,14 +56,14 @@ export async function openExecution(
     };
   };
   const guard: Execution['guard'] = (work, timeoutMs = DEFAULT_TIMEOUT_MS) =>
-    withTimeout(life.signal, timeoutMs, (signal) => work(contextWith(signal)));
-  const shelf = host.conversations.shelfOf(scope);
+    withTimeout(activity.signal, timeoutMs, (signal) => work(contextWith(signal)));
+  const store = host.conversations.storeOf(scope);
   return {
     host,
-    shelf,
+    store,
     definition: definitionOf(host, scope),
     job,
-    life,
+    activity,
     id,
     call,
     flaw: last?.flaws?.[job.index],

@@ -3,7 +3,7 @@ import type { JobInput, JobOutcome, Question, Scope, ToolJob, ToolOutcome } from
 import { messageOf } from '../../workflows/protocol/text.ts';
 import type { CallEntry, Plan } from '../entries.ts';
 import { allToolsOf, type Host } from '../host.ts';
-import type { Life } from '../lifetime.ts';
+import type { RunningActivity } from '../running-activity.ts';
 import { suspensionOf } from '../tool.ts';
 import { outputOfTask } from '../transcript.ts';
 import { TASK } from '../validate.ts';
@@ -26,9 +26,9 @@ async function drain(returned: unknown): Promise<unknown> {
 
 async function execute(exec: Execution, tool: BoxedTool, plan: Plan, input: unknown): Promise<CallEntry> {
   // The mark is on disk before the tool starts, so a later attempt can tell "never began" from "was cut off".
-  const isFirst = await exec.shelf.begin(exec.id, { flush: !tool.idempotent });
-  if (!isFirst && (!tool.idempotent || exec.life.attempt > MAX_ATTEMPTS)) return result(exec, CUT_OFF);
-  let signal = exec.life.signal;
+  const isFirst = await exec.store.begin(exec.id, { flush: !tool.idempotent });
+  if (!isFirst && (!tool.idempotent || exec.activity.attempt > MAX_ATTEMPTS)) return result(exec, CUT_OFF);
+  let signal = exec.activity.signal;
   let value: unknown;
   let question: Question | undefined;
   try {
@@ -39,8 +39,8 @@ async function execute(exec: Execution, tool: BoxedTool, plan: Plan, input: unkn
     const suspension = suspensionOf(value);
     question = suspension && questionOf(suspension);
   } catch (error) {
-    exec.life.handOverIfEvicted();
-    if (exec.life.signal.aborted) return result(exec, errorOutput(`The call was aborted. ${UNKNOWN}`));
+    exec.activity.handOverIfEvicted();
+    if (exec.activity.signal.aborted) return result(exec, errorOutput(`The call was aborted. ${UNKNOWN}`));
     return reviewed(
       exec,
       input,
@@ -73,13 +73,13 @@ async function prepare(
   });
 }
 
-async function settle(exec: Execution): Promise<CallEntry> {
-  const earlier = exec.job.round > 0 ? await exec.shelf.get<CallEntry>(idOf(exec.job, exec.job.round - 1)) : undefined;
+async function runRound(exec: Execution): Promise<CallEntry> {
+  const earlier = exec.job.round > 0 ? await exec.store.get<CallEntry>(idOf(exec.job, exec.job.round - 1)) : undefined;
   const prepared = await prepare(exec, earlier?.plan).catch(messageOf);
-  exec.life.handOverIfEvicted();
+  exec.activity.handOverIfEvicted();
   // An earlier attempt may have been cleared where this one is not. To say "not run", or to ask, would run it twice.
   const isCleared = typeof prepared !== 'string' && prepared.plan.questions.length === 0;
-  if (!isCleared && (await exec.shelf.hasBegun(exec.id))) return result(exec, CUT_OFF);
+  if (!isCleared && (await exec.store.hasBegun(exec.id))) return result(exec, CUT_OFF);
   if (typeof prepared === 'string') return result(exec, errorOutput(prepared));
   const { tool, plan, input } = prepared;
   const [question, ...questions] = plan.questions;
@@ -90,13 +90,13 @@ async function settle(exec: Execution): Promise<CallEntry> {
 }
 
 async function once(host: Host, scope: Scope, id: string, work: () => Promise<CallEntry>): Promise<ToolOutcome> {
-  const shelf = host.conversations.shelfOf(scope);
-  return ((await shelf.find<CallEntry>(id)) ?? (await shelf.put(id, await work()))).outcome;
+  const store = host.conversations.storeOf(scope);
+  return ((await store.find<CallEntry>(id)) ?? (await store.put(id, await work()))).outcome;
 }
 
-export function runTool(host: Host, scope: Scope, job: ToolJob, life: Life): Promise<ToolOutcome> {
+export function runTool(host: Host, scope: Scope, job: ToolJob, activity: RunningActivity): Promise<ToolOutcome> {
   const id = idOf(job, job.round);
-  return once(host, scope, id, async () => settle(await openExecution(host, scope, job, life, id)));
+  return once(host, scope, id, async () => runRound(await openExecution(host, scope, job, activity, id)));
 }
 
 /** Runs `afterTool` on what a child returned for a `task` call. */
@@ -104,13 +104,13 @@ export function reviewTask(
   host: Host,
   scope: Scope,
   job: JobInput<'review'>,
-  life: Life,
+  activity: RunningActivity,
 ): Promise<JobOutcome<'review'>> {
   const id = idOf(job, 'review');
   return once(host, scope, id, async () => {
-    const exec = await openExecution(host, scope, job, life, id);
-    const plan = (await exec.shelf.find<CallEntry>(idOf(job, job.round)))?.plan;
-    const output = await outputOfTask(exec.shelf, job.task);
+    const exec = await openExecution(host, scope, job, activity, id);
+    const plan = (await exec.store.find<CallEntry>(idOf(job, job.round)))?.plan;
+    const output = await outputOfTask(exec.store, job.task);
     return reviewed(
       exec,
       plan?.input ?? exec.call.input,

@@ -7,11 +7,11 @@ import { fileURLToPath } from 'node:url';
 import { findDefinitions, noDefinitions } from '../definitions.ts';
 import { EXIT, untilSignalled, UsageError } from '../exit.ts';
 import { note } from '../screen.ts';
-import type { CommonOptions } from '../session.ts';
+import type { CommonOptions } from '../context.ts';
 
 const MAIN = fileURLToPath(new URL('../main.js', import.meta.url));
 /** An editor saves a file in several steps. */
-const SETTLE_MS = 200;
+const DEBOUNCE_MS = 200;
 
 /** `coppice worker` in a process of its own, which is replaced whenever the definitions are saved. */
 export async function dev(named: string | undefined, options: CommonOptions): Promise<number> {
@@ -34,7 +34,7 @@ export async function dev(named: string | undefined, options: CommonOptions): Pr
     const event = await Promise.race([saved, signalled]);
     worker.kill();
     await ended;
-    if ((await Promise.race([signalled, sleep(SETTLE_MS, event)])) === 'leave') return EXIT.done;
+    if ((await Promise.race([signalled, sleep(DEBOUNCE_MS, event)])) === 'leave') return EXIT.done;
     note(`${file} has changed.`);
   }
 }

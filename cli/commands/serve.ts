@@ -5,7 +5,7 @@ import { findDefinitions, loadDefinitions, noDefinitions } from '../definitions.
 import { EXIT, untilSignalled, UsageError } from '../exit.ts';
 import { commandLine } from '../hints.ts';
 import { note, print } from '../screen.ts';
-import type { CommonOptions } from '../session.ts';
+import type { CommonOptions } from '../context.ts';
 import { workerFor } from '../workers.ts';
 
 /** A signal is how a worker is meant to end, so that is a success. */

@@ -4,13 +4,13 @@ import type { Tree } from '../../client/index.ts';
 import { AGENT_NAME, ROOT, workflowIdOf } from '../../workflows/protocol/names.ts';
 import type { Reply } from '../../workflows/protocol/types.ts';
 import { parseTreeId, parseTreeInput, parseVerb } from '../../workflows/protocol/verbs.ts';
-import { userName } from '../ask.ts';
+import { userName } from '../read-answer.ts';
 import { EXIT, UsageError } from '../exit.ts';
 import { follow } from '../follow.ts';
 import { commandLine } from '../hints.ts';
 import { checked, targetOf, textOf, treeOf } from '../input.ts';
 import { note, print } from '../screen.ts';
-import { withSession, type CommonOptions, type Session } from '../session.ts';
+import { withContext, type CommonOptions, type CommandContext } from '../context.ts';
 import { oneLine } from '../text.ts';
 
 type Options<Own> = CommonOptions & { key?: string } & Own;
@@ -24,8 +24,8 @@ function replied(options: CommonOptions, reply: Reply, success: string): number 
   return reply.ok ? EXIT.done : EXIT.error;
 }
 
-function detached(session: Session, reply: Reply, id: string): number {
-  const { options, isOnlyWorker } = session;
+function detached(ctx: CommandContext, reply: Reply, id: string): number {
+  const { options, isOnlyWorker } = ctx;
   if (reply.ok && isOnlyWorker) note('No worker is running, so the work waits for one.');
   return replied(options, reply, `Accepted. To follow it: ${commandLine(options, 'wait', id)}`);
 }
@@ -39,19 +39,19 @@ export async function run(
   const prompt = await textOf('prompt', text);
   const input = checked(parseTreeInput({ agent, prompt, budget, context }));
   const id = checked(parseTreeId(options.id ?? mintId(AGENT_NAME.test(agent) ? agent : 'tree')));
-  return withSession(options, {}, async (session) => {
-    const { coppice } = session;
+  return withContext(options, {}, async (ctx) => {
+    const { coppice } = ctx;
     const first = options.again
       ? coppice.start({ id, ...input }).then((tree) => tree.wait())
       : coppice.run(agent, prompt, { id, budget: input.budget, context: input.context });
-    return follow(session, { tree: id, handle: ROOT }, first);
+    return follow(ctx, { tree: id, handle: ROOT }, first);
   });
 }
 
 export async function start(options: TreeOptions): Promise<number> {
   const input = checked(parseTreeInput({ budget: options.budget, context: options.context }));
   const id = checked(parseTreeId(options.id ?? mintId('tree')));
-  return withSession(options, { passive: true }, async ({ coppice }) => {
+  return withContext(options, { passive: true }, async ({ coppice }) => {
     await coppice.start({ id, ...input });
     print(options, { id }, () => oneLine(id));
     return EXIT.done;
@@ -62,7 +62,7 @@ export async function spawn(id: string, agent: string, options: TreeOptions): Pr
   const { tree, handle } = targetOf(id);
   const { budget, context, key } = options;
   const { agent: name, ...input } = checked(parseVerb('spawn', { agent, budget, context, key }));
-  return withSession(options, { tree, hooksOnly: true }, async ({ coppice }) => {
+  return withContext(options, { tree, hooksOnly: true }, async ({ coppice }) => {
     const child = await coppice.tree(tree).handle(handle).spawn(name, input);
     const childId = workflowIdOf(tree, child.id);
     print(options, { id: childId, tree, handle: child.id }, () => oneLine(childId));
@@ -78,7 +78,7 @@ export async function post(
   const { tree, handle } = targetOf(id);
   const { from, channel, key } = options;
   const item = checked(parseVerb('post', { text: await textOf('text', text), from, channel, key }));
-  return withSession(options, { tree, passive: true }, async ({ coppice }) =>
+  return withContext(options, { tree, passive: true }, async ({ coppice }) =>
     replied(options, await coppice.tree(tree).handle(handle).post(item), `Posted to ${id}.`),
   );
 }
@@ -91,24 +91,22 @@ export async function wake(
   const { tree, handle } = targetOf(id);
   const given = text === undefined ? undefined : await textOf('prompt', text);
   const { prompt, key } = checked(parseVerb('wake', { prompt: given, key: options.key }));
-  return withSession(options, { tree, passive: options.detach }, async (session) => {
-    const reply = await session.coppice.tree(tree).handle(handle).wake(prompt, { key });
-    return reply.ok && !options.detach
-      ? follow(session, { tree, handle, turn: reply.turn })
-      : detached(session, reply, id);
+  return withContext(options, { tree, passive: options.detach }, async (ctx) => {
+    const reply = await ctx.coppice.tree(tree).handle(handle).wake(prompt, { key });
+    return reply.ok && !options.detach ? follow(ctx, { tree, handle, turn: reply.turn }) : detached(ctx, reply, id);
   });
 }
 
 export async function wait(id: string, options: Options<{ turn?: number; timeout?: number }>): Promise<number> {
   const target = targetOf(id);
   const timeoutMs = options.timeout && Math.ceil(options.timeout * 1000);
-  return withSession(options, target, async (session) => {
-    const root = target.handle === ROOT ? await session.coppice.tree(id).root.snapshot() : undefined;
+  return withContext(options, target, async (ctx) => {
+    const root = target.handle === ROOT ? await ctx.coppice.tree(id).root.snapshot() : undefined;
     if (root?.state === 'idle' && !root.lastResult) {
       const ids = root.children.map((child) => workflowIdOf(id, child.id)).join(', ') || 'it has none yet';
       throw new UsageError(`${id} was made by start, so it has no result of its own. Name one of its handles: ${ids}`);
     }
-    return follow(session, { ...target, turn: options.turn, timeoutMs });
+    return follow(ctx, { ...target, turn: options.turn, timeoutMs });
   });
 }
 
@@ -127,11 +125,11 @@ export async function answer(id: string, request: string, options: AnswerOptions
   const { yes, no, text, data = text, reason, by = userName(), key } = options;
   if (!yes && !no && data === undefined) throw new UsageError('Give the answer: --yes, --no, --text or --data.');
   const given = checked(parseVerb('answer', { id: request, ok: !no, data, reason, by, key }));
-  return withSession(options, { tree, passive: options.detach }, async (session) => {
-    const handle = await topOf(session.coppice.tree(tree), request);
-    const reply = await session.coppice.tree(tree).answer(given);
-    if (reply.ok && !options.detach) return follow(session, { tree, handle });
-    return detached(session, reply, workflowIdOf(tree, handle));
+  return withContext(options, { tree, passive: options.detach }, async (ctx) => {
+    const handle = await topOf(ctx.coppice.tree(tree), request);
+    const reply = await ctx.coppice.tree(tree).answer(given);
+    if (reply.ok && !options.detach) return follow(ctx, { tree, handle });
+    return detached(ctx, reply, workflowIdOf(tree, handle));
   });
 }
 
@@ -148,7 +146,7 @@ async function topOf(tree: Tree, request: string): Promise<string> {
 
 export async function interrupt(id: string, options: Options<object>): Promise<number> {
   const { tree, handle } = targetOf(id);
-  return withSession(options, { tree, hooksOnly: true }, async ({ coppice }) =>
+  return withContext(options, { tree, hooksOnly: true }, async ({ coppice }) =>
     replied(options, await coppice.tree(tree).handle(handle).interrupt({ key: options.key }), `Interrupted ${id}.`),
   );
 }
@@ -156,14 +154,14 @@ export async function interrupt(id: string, options: Options<object>): Promise<n
 export async function close(id: string, options: Options<{ force?: boolean }>): Promise<number> {
   const { tree, handle } = targetOf(id);
   const { force, key } = options;
-  return withSession(options, { tree, hooksOnly: true }, async ({ coppice }) =>
+  return withContext(options, { tree, hooksOnly: true }, async ({ coppice }) =>
     replied(options, await coppice.tree(tree).handle(handle).close({ force, key }), `Closed ${id}.`),
   );
 }
 
 export async function erase(id: string, options: CommonOptions): Promise<number> {
   const tree = treeOf(id);
-  return withSession(options, { tree, mayBeGone: true, hooksOnly: true }, async ({ coppice }) => {
+  return withContext(options, { tree, mayBeGone: true, hooksOnly: true }, async ({ coppice }) => {
     await coppice.tree(tree).delete();
     return replied(options, { ok: true }, `Deleted ${tree}.`);
   });

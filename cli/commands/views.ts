@@ -10,7 +10,7 @@ import { LiveTree, REFRESH_MS } from '../live.ts';
 import { paintStatus, requestText, snapshotText, table, transcriptText, treeLines } from '../render.ts';
 import { draw, note, print } from '../screen.ts';
 import { connect } from '../server.ts';
-import { withSession, type CommonOptions } from '../session.ts';
+import { withContext, type CommonOptions } from '../context.ts';
 import { oneLine } from '../text.ts';
 
 export async function list(options: CommonOptions): Promise<number> {
@@ -26,15 +26,15 @@ export async function list(options: CommonOptions): Promise<number> {
 
 export async function tree(id: string, options: CommonOptions & { watch?: boolean }): Promise<number> {
   const tree = treeOf(id);
-  return withSession(options, { tree, passive: true }, async (session) => {
-    const live = new LiveTree(session, tree);
-    let snapshots = await session.coppice.tree(tree).list();
-    if (options.watch && session.isOnlyWorker) note('No worker is running, so no model or tool is being called.');
+  return withContext(options, { tree, passive: true }, async (ctx) => {
+    const live = new LiveTree(ctx, tree);
+    let snapshots = await ctx.coppice.tree(tree).list();
+    if (options.watch && ctx.isOnlyWorker) note('No worker is running, so no model or tool is being called.');
     while (options.watch && snapshots[0]?.state !== 'closed') {
-      session.signal.throwIfAborted();
+      ctx.signal.throwIfAborted();
       live.show(snapshots);
       await sleep(REFRESH_MS);
-      snapshots = await session.coppice.tree(tree).list();
+      snapshots = await ctx.coppice.tree(tree).list();
     }
     draw([]);
     print(options, snapshots, (paint) => treeLines(paint, tree, snapshots).join('\n'));
@@ -44,7 +44,7 @@ export async function tree(id: string, options: CommonOptions & { watch?: boolea
 
 export async function show(id: string, options: CommonOptions): Promise<number> {
   const { tree, handle } = targetOf(id);
-  return withSession(options, { tree, passive: true }, async ({ coppice }) => {
+  return withContext(options, { tree, passive: true }, async ({ coppice }) => {
     const snapshot = await coppice.tree(tree).handle(handle).snapshot();
     print(options, snapshot, (paint) => snapshotText(paint, tree, snapshot));
     return EXIT.done;
@@ -53,7 +53,7 @@ export async function show(id: string, options: CommonOptions): Promise<number> 
 
 export async function transcript(id: string, options: CommonOptions): Promise<number> {
   const { tree, handle } = targetOf(id);
-  return withSession(options, { tree, passive: true }, async ({ coppice }) => {
+  return withContext(options, { tree, passive: true }, async ({ coppice }) => {
     const speakers = handle === ROOT ? (await coppice.tree(tree).root.snapshot()).children : [{ id: handle }];
     if (speakers.length > 1) {
       const ids = speakers.map((speaker) => workflowIdOf(tree, speaker.id));
@@ -70,7 +70,7 @@ export async function transcript(id: string, options: CommonOptions): Promise<nu
 
 export async function trace(id: string, options: CommonOptions): Promise<number> {
   const { tree, handle } = targetOf(id);
-  return withSession(options, { tree, passive: true }, async ({ coppice }) => {
+  return withContext(options, { tree, passive: true }, async ({ coppice }) => {
     const lines = await (handle === ROOT ? coppice.tree(tree) : coppice.tree(tree).handle(handle)).trace();
     print(options, lines, () => lines.map(oneLine).join('\n'));
     return EXIT.done;
@@ -79,11 +79,11 @@ export async function trace(id: string, options: CommonOptions): Promise<number>
 
 export async function requests(id: string, options: CommonOptions): Promise<number> {
   const { tree, handle } = targetOf(id);
-  return withSession(options, { tree, passive: true }, async (session) => {
-    const open = await session.coppice.tree(tree).handle(handle).requests();
+  return withContext(options, { tree, passive: true }, async (ctx) => {
+    const open = await ctx.coppice.tree(tree).handle(handle).requests();
     if (open.length === 0) note('No request is open.');
     print(options, open, (paint) =>
-      open.map((request) => `${requestText(paint, request)}\n${howToAnswer(session.options, request)}`).join('\n\n'),
+      open.map((request) => `${requestText(paint, request)}\n${howToAnswer(ctx.options, request)}`).join('\n\n'),
     );
     return EXIT.done;
   });

@@ -132,8 +132,8 @@ async function childrenOf(parent: Entry): Promise<Entry[]> {
 function isShown({ path, isFolder, rules }: Entry): boolean {
   const name = isFolder ? `${path}/` : path;
   if (NEVER_SHOWN.ignores(`root/${name}`)) return false;
-  const verdicts = rules.map(({ folder, patterns }) => patterns.test(name.slice(folder.length)));
-  return !verdicts.findLast(({ ignored, unignored }) => ignored || unignored)?.ignored;
+  const matches = rules.map(({ folder, patterns }) => patterns.test(name.slice(folder.length)));
+  return !matches.findLast(({ ignored, unignored }) => ignored || unignored)?.ignored;
 }
 
 async function linesOf({ absolute, path }: Entry): Promise<string[]> {

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { inspect, promisify } from 'node:util';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import Database from 'libsql';
-import { openStore } from '../../activities/store/open.ts';
+import { openStore } from '../../store/open.ts';
 import { freePort } from '../../worker/server/ports.ts';
 import { createDatabase, sql, startPostgres } from '../support/servers.ts';
 
@@ -120,7 +120,7 @@ describe.each([
 
   test('gives each id to one of several processes that set it up and write at once', async () => {
     const script = `
-      const { openStore } = await (await import('jiti')).createJiti(process.cwd() + '/').import('./activities/store/open.ts');
+      const { openStore } = await (await import('jiti')).createJiti(process.cwd() + '/').import('./store/open.ts');
       const store = await openStore(process.argv[1]);
       const seen = [];
       for (let n = 0; n < 200; n++) {

@@ -52,8 +52,8 @@ export async function testKit({ env: given, ...options }: TestKitOptions): Promi
     options = { ...options, ...changes };
     // The time-skipping server keeps sending queries to the worker that cached a workflow, even after it has gone.
     const temporal = { ...(env.supportsTimeSkipping && { maxCachedWorkflows: 0 }), ...options.temporal };
-    const place = { connection: nativeConnection, namespace, taskQueue, store };
-    stopWorker = await startTestWorker({ ...options, ...place, temporal });
+    const where = { connection: nativeConnection, namespace, taskQueue, store };
+    stopWorker = await startTestWorker({ ...options, ...where, temporal });
   }
 
   async function skip(ms: number): Promise<void> {

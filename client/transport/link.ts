@@ -2,7 +2,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import { after, backOff, race, sleep, type Task } from './async.ts';
-import { CoppiceError } from './errors.ts';
+import { CoppiceError } from '../errors.ts';
 import { explain, GRPC, grpcCodeOf, isPassing, noServer } from './faults.ts';
 
 const SLOW_MS = 1_500;

@@ -1,14 +1,14 @@
 // Erases a tree from the store and from Temporal, with the earlier trees of its id, which nothing else can reach.
 import type { WorkflowExecutionInfo } from '@temporalio/client';
-import { errandPrefixOf, HANDLE_ID, ROOT, WORKFLOW, workflowIdOf } from '../workflows/protocol/names.ts';
-import { backOff, mapBounded } from './async.ts';
+import { errandPrefixOf, HANDLE_ID, ROOT, WORKFLOW, workflowIdOf } from '../../workflows/protocol/names.ts';
+import { backOff, mapBounded } from '../transport/async.ts';
 import { runErrand } from './errands.ts';
-import { CoppiceError, hasCode, ifNotFound, refusal } from './errors.ts';
-import { GRPC, grpcCodeOf } from './faults.ts';
-import { isOpen } from './history.ts';
-import type { Link } from './link.ts';
+import { CoppiceError, hasCode, ifNotFound, refusal } from '../errors.ts';
+import { GRPC, grpcCodeOf } from '../transport/faults.ts';
+import { isOpen } from '../transport/history.ts';
+import type { Link } from '../transport/link.ts';
 import { listRuns } from './list.ts';
-import type { Place } from './place.ts';
+import type { Target } from '../transport/target.ts';
 import { walk } from './survey.ts';
 import { close } from './verbs.ts';
 
@@ -40,7 +40,7 @@ function queryFor(tree: string): string {
 }
 
 /** The tree's runs, once the listing has caught up with the workflow `newest`. */
-async function listedRuns({ link, tree }: Place, newest: string): Promise<Run[]> {
+async function listedRuns({ link, tree }: Target, newest: string): Promise<Run[]> {
   const giveUpAt = Date.now() + VISIBILITY_LAG_MS;
   for (const pause = backOff(20, 500); ; await link.race([pause])) {
     const runs = await listRuns(link, queryFor(tree)).catch(ifUnimplemented);
@@ -51,7 +51,7 @@ async function listedRuns({ link, tree }: Place, newest: string): Promise<Run[]>
 }
 
 /** Temporal deletes in the background, and until then `run` would take the old Result for that of a new tree. */
-async function untilGone({ link, tree }: Place, runId: string): Promise<void> {
+async function untilGone({ link, tree }: Target, runId: string): Promise<void> {
   const giveUpAt = Date.now() + DELETION_MS;
   for (const pause = backOff(20, 500); Date.now() < giveUpAt; await link.race([pause])) {
     if ((await link.describe(tree).catch(ifNotFound))?.runId !== runId) return;
@@ -68,14 +68,14 @@ function remove(link: Link, { workflowId, runId }: Run): Promise<unknown> {
 }
 
 /** `runId` is the root's last run, or undefined if Temporal has forgotten the root. */
-async function requireNoNewTree({ link, tree }: Place, runId: string | undefined): Promise<void> {
+async function requireNoNewTree({ link, tree }: Target, runId: string | undefined): Promise<void> {
   const now = await link.describe(tree).catch(ifNotFound);
   if (!now || (!isOpen(now) && now.runId === runId)) return;
   throw refusal({ error: `delete: a new tree has taken the id "${tree}" meanwhile; delete again to erase both` });
 }
 
 /** `known` are the runs that the listing may lack, the root's first. Returns whether the store held anything. */
-async function erase(root: Place, known: Run[]): Promise<boolean> {
+async function erase(root: Target, known: Run[]): Promise<boolean> {
   const { link } = root;
   const [rootRun] = known;
   await requireNoNewTree(root, rootRun?.runId);
@@ -92,7 +92,7 @@ async function erase(root: Place, known: Run[]): Promise<boolean> {
 }
 
 /** Temporal forgets a tree when retention ends, but the store does not. */
-async function eraseForgotten(root: Place, absence: CoppiceError): Promise<void> {
+async function eraseForgotten(root: Target, absence: CoppiceError): Promise<void> {
   if (await root.link.describe(root.tree).catch(ifNotFound)) throw absence;
   const hadEntries = await erase(root, []).catch((error: unknown) => {
     if (!hasCode(error, 'noWorker')) throw error;
@@ -102,7 +102,7 @@ async function eraseForgotten(root: Place, absence: CoppiceError): Promise<void>
   if (!hadEntries) throw absence;
 }
 
-export async function deleteTree(root: Place): Promise<void> {
+export async function deleteTree(root: Target): Promise<void> {
   const { link, tree } = root;
   try {
     await close(root, {});

@@ -14,7 +14,7 @@ export interface CommonOptions {
   taskQueue?: string;
 }
 
-export interface Session extends Server {
+export interface CommandContext extends Server {
   coppice: Coppice;
   /** With `file` set if a later command would need to be told it. */
   options: CommonOptions;
@@ -35,10 +35,10 @@ export interface Needs {
   hooksOnly?: boolean;
 }
 
-export async function withSession<T>(
+export async function withContext<T>(
   options: CommonOptions,
   { tree, mayBeGone, passive, hooksOnly }: Needs,
-  work: (session: Session) => Promise<T>,
+  work: (ctx: CommandContext) => Promise<T>,
 ): Promise<T> {
   const file = findDefinitions(options.file);
   // Loading is slow, so a command on a tree that has a worker does without unless the file is named.
@@ -62,14 +62,14 @@ export async function withSession<T>(
   const leaving = new AbortController();
   const signalled = untilSignalled();
   signalled.catch((reason) => leaving.abort(reason));
-  const session: Session = {
+  const ctx: CommandContext = {
     ...server,
     coppice: new Coppice({ client: server.client, taskQueue }),
     options: { ...options, file: early && affectsClient(early) ? file : options.file },
     isOnlyWorker: worker !== undefined,
     signal: leaving.signal,
   };
-  const untilLeaving = (): Promise<T> => Promise.race([work(session), signalled]);
+  const untilLeaving = (): Promise<T> => Promise.race([work(ctx), signalled]);
   return worker ? worker.runUntil(untilLeaving) : untilLeaving();
 }
 

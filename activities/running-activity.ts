@@ -2,7 +2,7 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
 
 /** What an activity's body knows of its own execution. */
-export interface Life {
+export interface RunningActivity {
   signal: AbortSignal;
   attempt: number;
   /** Sent with each heartbeat. */
@@ -11,21 +11,24 @@ export interface Life {
   handOverIfEvicted(): void;
 }
 
-export async function living<T>(heartbeatMs: number, body: (life: Life) => Promise<T>): Promise<T> {
+export async function withHeartbeats<T>(
+  heartbeatMs: number,
+  body: (activity: RunningActivity) => Promise<T>,
+): Promise<T> {
   const context = Context.current();
-  const life: Life = {
+  const activity: RunningActivity = {
     signal: context.cancellationSignal,
     attempt: context.info.attempt,
     handOverIfEvicted() {
-      if (!life.signal.aborted || context.cancellationDetails?.cancelRequested) return;
+      if (!activity.signal.aborted || context.cancellationDetails?.cancelRequested) return;
       throw ApplicationFailure.create({ message: 'the worker gave the call up', category: 'BENIGN' });
     },
   };
-  const timer = setInterval(() => context.heartbeat(life.details?.()), heartbeatMs);
+  const timer = setInterval(() => context.heartbeat(activity.details?.()), heartbeatMs);
   try {
-    return await body(life);
+    return await body(activity);
   } catch (error) {
-    life.handOverIfEvicted();
+    activity.handOverIfEvicted();
     throw error;
   } finally {
     clearInterval(timer);

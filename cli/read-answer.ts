@@ -22,7 +22,7 @@ async function discardTypedAhead(): Promise<void> {
   stdin.setRawMode(false).pause();
 }
 
-function verdictOf(request: Request, line: string): Omit<Answer, 'id'> | undefined {
+function parseAnswer(request: Request, line: string): Omit<Answer, 'id'> | undefined {
   const declined = (isYesOrNo(request) ? /^no?\b[\s,:]*(.*)$/i : /^\/no\b\s*(.*)$/i).exec(line);
   if (declined) return { ok: false, reason: declined[1] || undefined };
   if (isYesOrNo(request)) return /^y(es)?$/i.test(line) ? { ok: true } : undefined;
@@ -30,7 +30,7 @@ function verdictOf(request: Request, line: string): Omit<Answer, 'id'> | undefin
 }
 
 /** Undefined if the person ends the input or `signal` aborts. */
-export async function ask(request: Request, signal: AbortSignal): Promise<Answer | undefined> {
+export async function readAnswer(request: Request, signal: AbortSignal): Promise<Answer | undefined> {
   await discardTypedAhead();
   if (signal.aborted) return undefined;
   const prompt = isYesOrNo(request) ? 'Approve? (y, or n and a reason) ' : 'Your answer (or /no and a reason): ';
@@ -39,8 +39,8 @@ export async function ask(request: Request, signal: AbortSignal): Promise<Answer
   try {
     stderr.write(prompt);
     for await (const line of lines) {
-      const verdict = verdictOf(request, line.trim());
-      if (verdict) return { id: request.id, ...verdict, by: userName() };
+      const answer = parseAnswer(request, line.trim());
+      if (answer) return { id: request.id, ...answer, by: userName() };
       stderr.write(prompt);
     }
     stderr.write('\n');

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { Client, type ClientOptions, Connection, type ConnectionOptions } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
-import { CoppiceError } from './errors.ts';
+import { CoppiceError } from '../errors.ts';
 import { GRPC, grpcCodeOf, noServer, rootMessageOf } from './faults.ts';
 
 export interface ConnectOptions {

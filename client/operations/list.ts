@@ -1,6 +1,6 @@
 import type { WorkflowExecutionInfo } from '@temporalio/client';
-import { WORKFLOW } from '../workflows/protocol/names.ts';
-import type { Link } from './link.ts';
+import { WORKFLOW } from '../../workflows/protocol/names.ts';
+import type { Link } from '../transport/link.ts';
 
 export interface TreeInfo {
   id: string;

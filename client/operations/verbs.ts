@@ -1,17 +1,17 @@
 // Verbs travel as Updates. The key makes a repeat harmless, so whatever is lost on the way is sent again.
 import { randomUUID } from 'node:crypto';
-import type { Reply } from '../workflows/protocol/types.ts';
-import { parseVerb, type Verb } from '../workflows/protocol/verbs.ts';
-import { inLine } from './admission.ts';
-import { after, backOff, type Task } from './async.ts';
+import type { Reply } from '../../workflows/protocol/types.ts';
+import { parseVerb, type Verb } from '../../workflows/protocol/verbs.ts';
+import { inLine } from '../transport/admission.ts';
+import { after, backOff, type Task } from '../transport/async.ts';
 import { runErrand } from './errands.ts';
-import { CoppiceError, hasCode, refusal } from './errors.ts';
-import { causeNamed, ifCrowded } from './faults.ts';
-import { endOf, isOpen, wasTerminated } from './history.ts';
+import { CoppiceError, hasCode, refusal } from '../errors.ts';
+import { causeNamed, ifCrowded } from '../transport/faults.ts';
+import { endOf, isOpen, wasTerminated } from '../transport/history.ts';
 import { parseAsJson } from './input.ts';
-import { DEADLINE_MS } from './link.ts';
-import { type Place, workflowOf } from './place.ts';
-import { query, stillServed } from './query.ts';
+import { DEADLINE_MS } from '../transport/link.ts';
+import { type Target, workflowOf } from '../transport/target.ts';
+import { query, stillServed } from '../transport/query.ts';
 import { explained, locate, survey } from './survey.ts';
 
 type UpdateVerb = Exclude<Verb, 'wait'>;
@@ -19,32 +19,32 @@ type UpdateVerb = Exclude<Verb, 'wait'>;
 const UPDATE_PATIENCE_MS = 8_000;
 
 /** An Update such as `close` could mean anything to a workflow that merely has the id. */
-const knownToBeOurs = new WeakSet<Place>();
+const knownToBeOurs = new WeakSet<Target>();
 
-async function replyOfClosed(place: Place, verb: UpdateVerb, key: string): Promise<Reply> {
-  await survey(place);
+async function replyOfClosed(target: Target, verb: UpdateVerb, key: string): Promise<Reply> {
+  await survey(target);
   if (verb === 'close') return { ok: true };
-  const known = await query(place, 'coppice.reply', { verb, key }).catch((error: unknown) => {
+  const known = await query(target, 'coppice.reply', { verb, key }).catch((error: unknown) => {
     if (hasCode(error, 'failed')) return null;
     throw error;
   });
-  return known ?? { ok: false, error: `${place.handle} is closed` };
+  return known ?? { ok: false, error: `${target.handle} is closed` };
 }
 
 /** Other processes' Updates can crowd one out for good, but never a signal. Its reply is read by its key. */
-async function bySignal(place: Place, verb: UpdateVerb, input: { key: string }): Promise<Reply> {
-  const { link } = place;
-  await link.call(() => link.client.workflow.getHandle(workflowOf(place)).signal(verb, input));
+async function bySignal(target: Target, verb: UpdateVerb, input: { key: string }): Promise<Reply> {
+  const { link } = target;
+  await link.call(() => link.client.workflow.getHandle(workflowOf(target)).signal(verb, input));
   for (const pause = backOff(100, 2_000); ; await link.race([pause])) {
-    const reply = await query(place, 'coppice.reply', { verb, key: input.key });
+    const reply = await query(target, 'coppice.reply', { verb, key: input.key });
     if (reply) return reply;
-    if (!isOpen((await locate(place)).description)) return replyOfClosed(place, verb, input.key);
+    if (!isOpen((await locate(target)).description)) return replyOfClosed(target, verb, input.key);
   }
 }
 
-async function deliver(place: Place, verb: UpdateVerb, input: { key: string }): Promise<Reply> {
-  const { link } = place;
-  const workflowId = workflowOf(place);
+async function deliver(target: Target, verb: UpdateVerb, input: { key: string }): Promise<Reply> {
+  const { link } = target;
+  const workflowId = workflowOf(target);
   const update = async (admitted?: Promise<void>): Promise<Reply> => {
     // With one id, a retry joins the Update that is in flight and takes no second place.
     const updateId = randomUUID();
@@ -63,10 +63,10 @@ async function deliver(place: Place, verb: UpdateVerb, input: { key: string }): 
       await admitted;
       return after(UPDATE_PATIENCE_MS, () => null)(signal);
     };
-    return (await link.race([byUpdate, patience])) ?? bySignal(place, verb, input);
+    return (await link.race([byUpdate, patience])) ?? bySignal(target, verb, input);
   };
-  if (!knownToBeOurs.has(place)) await locate(place);
-  knownToBeOurs.add(place);
+  if (!knownToBeOurs.has(target)) await locate(target);
+  knownToBeOurs.add(target);
   let giveUpAt = Infinity;
   for (const pause = backOff(10, 500); ; await link.race([pause])) {
     try {
@@ -77,7 +77,7 @@ async function deliver(place: Place, verb: UpdateVerb, input: { key: string }): 
         const caution = `The ${verb} may still take effect; to repeat it safely, pass the key ${JSON.stringify(input.key)}.`;
         throw new CoppiceError(error.code, `${error.message} ${caution}`, { cause: error });
       }
-      if (!isOpen((await locate(place)).description)) return replyOfClosed(place, verb, input.key);
+      if (!isOpen((await locate(target)).description)) return replyOfClosed(target, verb, input.key);
       // The run that had the Update continued as new.
       const lost = hasCode(error, 'notFound') || causeNamed(error, 'WorkflowUpdateFailedError');
       giveUpAt = Math.min(giveUpAt, Date.now() + DEADLINE_MS);
@@ -86,12 +86,12 @@ async function deliver(place: Place, verb: UpdateVerb, input: { key: string }): 
   }
 }
 
-export async function send(place: Place, verb: UpdateVerb, input: unknown): Promise<Reply> {
+export async function send(target: Target, verb: UpdateVerb, input: unknown): Promise<Reply> {
   const parsed = parseAsJson(verb, input, (json) => parseVerb(verb, json));
-  return parsed.ok ? explained(place, deliver(place, verb, { key: randomUUID(), ...parsed.value })) : parsed;
+  return parsed.ok ? explained(target, deliver(target, verb, { key: randomUUID(), ...parsed.value })) : parsed;
 }
 
-export async function spawn(parent: Place, input: unknown): Promise<Place> {
+export async function spawn(parent: Target, input: unknown): Promise<Target> {
   const reply = await send(parent, 'spawn', input);
   if (!reply.ok) throw refusal(reply);
   const child = { ...parent, handle: reply.handle as string };
@@ -100,14 +100,14 @@ export async function spawn(parent: Place, input: unknown): Promise<Place> {
 }
 
 /** Returns once the handle and all below it have closed. */
-export async function close(place: Place, options: unknown): Promise<Reply> {
-  const { link, handle } = place;
-  const workflowId = workflowOf(place);
-  const reply = await send(place, 'close', options);
+export async function close(target: Target, options: unknown): Promise<Reply> {
+  const { link, handle } = target;
+  const workflowId = workflowOf(target);
+  const reply = await send(target, 'close', options);
   if (!reply.ok) return reply;
   const { failure } = await endOf(link, workflowId, undefined, { check: stillServed(link, workflowId) });
   if (failure && wasTerminated(await link.describe(workflowId))) {
-    await runErrand({ ...place, run: (await survey(place)).run }, { kind: 'salvage', handle });
+    await runErrand({ ...target, run: (await survey(target)).run }, { kind: 'salvage', handle });
   }
   return reply;
 }

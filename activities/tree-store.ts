@@ -1,14 +1,14 @@
 import { INLINE } from '../workflows/protocol/limits.ts';
 import { type Clip, clip, textBytes, whole } from '../workflows/protocol/text.ts';
 import { type StepEntry, type TextEntry, textOfReply } from './entries.ts';
-import type { Store, StoreScope } from './store/store.ts';
+import type { Store, StoreScope } from '../store/store.ts';
 
 export function missingEntry(id: string): Error {
   return new Error(`The store has no entry ${id}. All the workers of a task queue must share one store.`);
 }
 
 /** One tree's part of the store, as JSON. */
-export class Shelf {
+export class TreeStore {
   constructor(
     private readonly store: Store,
     readonly scope: StoreScope,

@@ -1,22 +1,22 @@
 // The client has no store, so it reads what is too long for history through short workflows.
 import { randomUUID } from 'node:crypto';
 import type { ModelMessage } from 'ai';
-import type { Errand, Page, Position } from '../workflows/protocol/jobs.ts';
-import type { WireRequest } from '../workflows/protocol/messages.ts';
-import { errandPrefixOf, ROOT, WORKFLOW } from '../workflows/protocol/names.ts';
-import type { WireResult, WireSnapshot } from '../workflows/protocol/queries.ts';
-import type { Request, Result, Snapshot } from '../workflows/protocol/types.ts';
-import { CoppiceError, hasCode, ifNotFound } from './errors.ts';
-import { causeNamed, rootMessageOf } from './faults.ts';
-import { endOf } from './history.ts';
-import { type Place, workflowOf } from './place.ts';
-import { stillServed } from './query.ts';
+import type { Errand, Page, Position } from '../../workflows/protocol/jobs.ts';
+import type { WireRequest } from '../../workflows/protocol/messages.ts';
+import { errandPrefixOf, ROOT, WORKFLOW } from '../../workflows/protocol/names.ts';
+import type { WireResult, WireSnapshot } from '../../workflows/protocol/queries.ts';
+import type { Request, Result, Snapshot } from '../../workflows/protocol/types.ts';
+import { CoppiceError, hasCode, ifNotFound } from '../errors.ts';
+import { causeNamed, rootMessageOf } from '../transport/faults.ts';
+import { endOf } from '../transport/history.ts';
+import { type Target, workflowOf } from '../transport/target.ts';
+import { stillServed } from '../transport/query.ts';
 
 const READ_TIMEOUT = '1 minute';
 const WRITE_TIMEOUT = '10 minutes';
 
 /** A handle in one tree of its id: `run` is the root's first run id. */
-export interface Source extends Place {
+export interface Source extends Target {
   run: string;
   signal?: AbortSignal;
 }

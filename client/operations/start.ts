@@ -1,20 +1,20 @@
 // Starting a tree, and seeing a one-shot tree through to its Result.
 import { randomUUID } from 'node:crypto';
 import type { ApplicationFailure, WorkflowExecutionDescription } from '@temporalio/client';
-import { FAILURE, ROOT, WORKFLOW } from '../workflows/protocol/names.ts';
-import type { WireResult } from '../workflows/protocol/queries.ts';
-import { preview } from '../workflows/protocol/text.ts';
-import type { Result, TreeInput } from '../workflows/protocol/types.ts';
-import { parseTreeId, parseTreeInput } from '../workflows/protocol/verbs.ts';
-import { backOff, sleep, type Task } from './async.ts';
+import { FAILURE, ROOT, WORKFLOW } from '../../workflows/protocol/names.ts';
+import type { WireResult } from '../../workflows/protocol/queries.ts';
+import { preview } from '../../workflows/protocol/text.ts';
+import type { Result, TreeInput } from '../../workflows/protocol/types.ts';
+import { parseTreeId, parseTreeInput } from '../../workflows/protocol/verbs.ts';
+import { backOff, sleep, type Task } from '../transport/async.ts';
 import { isWhole, wholeResult } from './errands.ts';
-import { accepted, hasCode, refusal } from './errors.ts';
-import { causeNamed, rootMessageOf } from './faults.ts';
-import { type End, endOf, isOpen } from './history.ts';
+import { accepted, hasCode, refusal } from '../errors.ts';
+import { causeNamed, rootMessageOf } from '../transport/faults.ts';
+import { type End, endOf, isOpen } from '../transport/history.ts';
 import { parseAsJson } from './input.ts';
-import { DEADLINE_MS, type Link } from './link.ts';
-import type { Place } from './place.ts';
-import { query } from './query.ts';
+import { DEADLINE_MS, type Link } from '../transport/link.ts';
+import type { Target } from '../transport/target.ts';
+import { query } from '../transport/query.ts';
 import { survey } from './survey.ts';
 import { failedResult, nextResult, patiently, progressOf, type Watch } from './wait.ts';
 
@@ -34,7 +34,7 @@ function suspensionWatch(startMs: number): Watch {
 
 const never = (): Promise<never> => new Promise(() => {});
 
-function prepare(link: Link, id: unknown, input: object): [Place, TreeInput] {
+function prepare(link: Link, id: unknown, input: object): [Target, TreeInput] {
   const tree = accepted(parseTreeId(id === undefined ? randomUUID() : id));
   return [{ link, tree, handle: ROOT }, accepted(parseAsJson('tree', input, parseTreeInput))];
 }
@@ -46,7 +46,7 @@ function summaryOf({ agent, prompt }: TreeInput): string {
 
 /** Returns the new run's id, or the workflow that has the tree's id already. */
 async function launch(
-  { link, tree }: Place,
+  { link, tree }: Target,
   input: TreeInput,
   reuse: 'ALLOW_DUPLICATE' | 'REJECT_DUPLICATE',
 ): Promise<string | WorkflowExecutionDescription> {
@@ -69,7 +69,7 @@ async function launch(
 }
 
 /** A tree that no worker takes is withdrawn, or it would start spending long after its caller was told of an error. */
-async function untilTaken({ link, tree }: Place, runId: string, withinMs: number, signal: AbortSignal): Promise<void> {
+async function untilTaken({ link, tree }: Target, runId: string, withinMs: number, signal: AbortSignal): Promise<void> {
   const giveUpAt = Date.now() + withinMs;
   const workflow = link.client.workflow.getHandle(tree, runId);
   for (const pause = backOff(4, 500); ; await pause(signal)) {
@@ -99,15 +99,15 @@ function resultIn({ value, failure }: End): WireResult | null {
   return result?.status && result.turn > 0 ? result : null;
 }
 
-function readEnd({ link, tree }: Place, runId: string, signal?: AbortSignal): Promise<End> {
+function readEnd({ link, tree }: Target, runId: string, signal?: AbortSignal): Promise<End> {
   return endOf(link, tree, runId, { signal, check: () => Promise.resolve() });
 }
 
-async function complete(root: Place, result: WireResult): Promise<Result> {
+async function complete(root: Target, result: WireResult): Promise<Result> {
   return isWhole(result) ? result : wholeResult({ ...root, run: (await survey(root)).run }, result);
 }
 
-async function outcomeOf(root: Place, runId: string, startMs?: number): Promise<WireResult> {
+async function outcomeOf(root: Target, runId: string, startMs?: number): Promise<WireResult> {
   const isNew = startMs !== undefined;
   const ended: Task<WireResult> = async (signal) => {
     const end = await patiently(() => readEnd(root, runId, signal), signal);
@@ -138,7 +138,7 @@ async function outcomeOf(root: Place, runId: string, startMs?: number): Promise<
   return root.link.race([ended, suspended, ...(isNew ? [abandoned] : [])]);
 }
 
-async function attach(root: Place, runId: string): Promise<WireResult> {
+async function attach(root: Target, runId: string): Promise<WireResult> {
   const { span, result } = await query(root, 'coppice.feed', { turn: 1 });
   if (result?.status === 'pending') return result;
   if (span) return outcomeOf(root, runId);

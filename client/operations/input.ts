@@ -1,7 +1,7 @@
 // Checks on what callers pass, made before Temporal sees any of it.
-import { messageOf, preview } from '../workflows/protocol/text.ts';
-import { nestsTooDeeply, type Parsed } from '../workflows/protocol/verbs.ts';
-import { refusal } from './errors.ts';
+import { messageOf, preview } from '../../workflows/protocol/text.ts';
+import { nestsTooDeeply, type Parsed } from '../../workflows/protocol/verbs.ts';
+import { refusal } from '../errors.ts';
 
 /** Parses `input` as the workflow will see it: after a trip through JSON. */
 export function parseAsJson<T>(what: string, input: unknown, parse: (json: unknown) => Parsed<T>): Parsed<T> {

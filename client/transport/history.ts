@@ -21,7 +21,7 @@ export function wasTerminated({ status }: WorkflowExecutionDescription): boolean
   return status.name === 'TERMINATED' || status.name === 'TIMED_OUT';
 }
 
-/** An event's place: its run and its number there. */
+/** An event's position: its run and its number there. */
 export type Mark = Pick<WorkflowExecutionDescription, 'runId' | 'historyLength'>;
 
 /** Shows `onEvent` every event of the current run and of the runs after it, some twice, until aborted. */

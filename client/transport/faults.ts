@@ -1,7 +1,7 @@
 // Sorts the errors that Temporal's client throws.
 import { isGrpcServiceError } from '@temporalio/client';
-import { messageOf } from '../workflows/protocol/text.ts';
-import { CoppiceError } from './errors.ts';
+import { messageOf } from '../../workflows/protocol/text.ts';
+import { CoppiceError } from '../errors.ts';
 
 export const GRPC = {
   cancelled: 1,

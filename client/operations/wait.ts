@@ -1,13 +1,13 @@
 // Waiting is a query, repeated whenever the handle's history shows that its answer may have changed.
-import type { Progress, WireResult } from '../workflows/protocol/queries.ts';
-import type { Result } from '../workflows/protocol/types.ts';
-import { after, backOff, Bell, race, type Task } from './async.ts';
+import type { Progress, WireResult } from '../../workflows/protocol/queries.ts';
+import type { Result } from '../../workflows/protocol/types.ts';
+import { after, backOff, Bell, race, type Task } from '../transport/async.ts';
 import { wholeResult } from './errands.ts';
-import { hasCode, ifNotFound, refusal } from './errors.ts';
-import { follow, type Mark, wasTerminated } from './history.ts';
+import { hasCode, ifNotFound, refusal } from '../errors.ts';
+import { follow, type Mark, wasTerminated } from '../transport/history.ts';
 import { checkOptions, checkTurn } from './input.ts';
-import { type Place, workflowOf } from './place.ts';
-import { query } from './query.ts';
+import { type Target, workflowOf } from '../transport/target.ts';
+import { query } from '../transport/query.ts';
 import { explained, inspect, type Located } from './survey.ts';
 
 export interface WaitOptions {
@@ -24,14 +24,14 @@ const LONGEST_RECHECK_MS = 10_000;
 const QUIET_EVENT =
   /^(activityTask|workflowTask|marker|upsert|workflowProperties|startChildWorkflowExecutionInitiated|(childW|w)orkflowExecutionStarted)/;
 
-export function failedResult(place: Place, turn: number, status: 'error' | 'timeout', error: string): Result {
-  const { tree, handle } = place;
+export function failedResult(target: Target, turn: number, status: 'error' | 'timeout', error: string): Result {
+  const { tree, handle } = target;
   return { tree, handle, turn, status, isError: true, error, text: '', turns: 0, totalTokens: 0 };
 }
 
 /** What the handle said, corrected by what only the server knows: that it was terminated. */
-export function settle(
-  place: Place,
+export function withTermination(
+  target: Target,
   turn: number | undefined,
   { answer, description, run }: Located & { answer: Progress | null },
 ): Progress {
@@ -39,13 +39,13 @@ export function settle(
   if (answer && (final || !wasTerminated(description))) return answer;
   const fate = wasTerminated(description) ? 'was terminated' : 'failed';
   const number = answer?.turn ?? turn ?? 1;
-  const result = failedResult(place, number, 'error', `${place.handle} ${fate} in Temporal before the turn ended`);
+  const result = failedResult(target, number, 'error', `${target.handle} ${fate} in Temporal before the turn ended`);
   return { run: answer?.run ?? run ?? description.runId, turn: number, result };
 }
 
-export async function progressOf(place: Place, turn: number | undefined, signal?: AbortSignal): Promise<Progress> {
-  const ask: Task<Progress> = (inner) => query(place, 'coppice.progress', { turn }, inner);
-  return settle(place, turn, await inspect(place, ask, signal));
+export async function progressOf(target: Target, turn: number | undefined, signal?: AbortSignal): Promise<Progress> {
+  const read: Task<Progress> = (inner) => query(target, 'coppice.progress', { turn }, inner);
+  return withTermination(target, turn, await inspect(target, read, signal));
 }
 
 /** Repeats `task` for as long as the server or the workers are away. */
@@ -72,7 +72,7 @@ const ANY_NEWS: Watch = { wakesOn: (kind) => !QUIET_EVENT.test(kind), recheckMs:
 
 /** The turn's result, which is not there yet. `run`, if known, keeps a later tree of the same id out of it. */
 export function nextResult(
-  place: Place,
+  target: Target,
   { turn, run }: { turn: number; run?: string },
   outer: AbortSignal,
   { wakesOn, recheckMs, gatherMs }: Watch = ANY_NEWS,
@@ -88,51 +88,51 @@ export function nextResult(
   /** The server alone can tell, so a handle at rest costs its worker nothing. */
   const isUnchanged = async (signal: AbortSignal): Promise<boolean> => {
     if (changed) return false;
-    const now = await patiently(() => place.link.describe(workflowOf(place), signal), signal).catch(ifNotFound);
+    const now = await patiently(() => target.link.describe(workflowOf(target), signal), signal).catch(ifNotFound);
     return !!now && now.runId === seen?.runId && now.historyLength === seen.historyLength;
   };
-  const ask: Task<{ run: string; result: WireResult }> = async (signal) => {
+  const poll: Task<{ run: string; result: WireResult }> = async (signal) => {
     for (let pause = backOff(recheckMs, LONGEST_RECHECK_MS); ;) {
       await race([() => bell.heard(), pause], signal);
       if (bell.reset()) pause = backOff(recheckMs, LONGEST_RECHECK_MS);
       else if (await isUnchanged(signal)) continue;
       changed = false;
-      const progress = await patiently(() => progressOf(place, turn, signal), signal);
+      const progress = await patiently(() => progressOf(target, turn, signal), signal);
       if (run && progress.run !== run) {
-        return { run, result: failedResult(place, turn, 'error', 'the tree ended, and a new one has taken its id') };
+        return { run, result: failedResult(target, turn, 'error', 'the tree ended, and a new one has taken its id') };
       }
       if (progress.result) return { run: progress.run, result: progress.result };
     }
   };
-  const listen: Task<never> = (signal) => follow(place.link, workflowOf(place), onEvent, gatherMs, signal);
-  return race([ask, listen], outer);
+  const listen: Task<never> = (signal) => follow(target.link, workflowOf(target), onEvent, gatherMs, signal);
+  return race([poll, listen], outer);
 }
 
 /** With `begun`, not even the first query fails for want of a server or a worker. */
-export async function wait(place: Place, options: WaitOptions, begun = false): Promise<Result> {
+export async function wait(target: Target, options: WaitOptions, begun = false): Promise<Result> {
   checkOptions('wait', options, ['turn', 'timeoutMs']);
   checkTurn('wait', options.turn);
   const { timeoutMs = Infinity } = options;
   if (typeof timeoutMs !== 'number' || !(timeoutMs >= 0)) {
     throw refusal({ error: 'wait: timeoutMs: expected a number from 0 up' });
   }
-  const { link } = place;
+  const { link } = target;
   const deadline = Date.now() + timeoutMs;
   const timedOut = (turn: number): Result =>
-    failedResult(place, turn, 'timeout', `no result after ${timeoutMs} ms; the handle goes on`);
+    failedResult(target, turn, 'timeout', `no result after ${timeoutMs} ms; the handle goes on`);
 
   const begin: Task<Progress | null> = (signal) => {
-    const ask = (): Promise<Progress> => explained(place, progressOf(place, options.turn, signal));
-    return begun ? patiently(ask, signal) : ask();
+    const read = (): Promise<Progress> => explained(target, progressOf(target, options.turn, signal));
+    return begun ? patiently(read, signal) : read();
   };
   const first = await link.race([begin, after(Math.max(timeoutMs, FIRST_ANSWER_MS), () => null)]);
   if (!first) return timedOut(options.turn ?? 0);
   const result =
     first.result ??
     (await link.race([
-      async (signal) => (await nextResult(place, first, signal)).result,
+      async (signal) => (await nextResult(target, first, signal)).result,
       after(deadline - Date.now(), () => null),
     ]));
   if (!result) return timedOut(first.turn);
-  return link.race([(signal) => patiently(() => wholeResult({ ...place, run: first.run, signal }, result), signal)]);
+  return link.race([(signal) => patiently(() => wholeResult({ ...target, run: first.run, signal }, result), signal)]);
 }

@@ -2,16 +2,16 @@
 // and the text in the heartbeats of the model call in flight.
 import type { WorkflowExecutionDescription } from '@temporalio/client';
 import type { ModelMessage, ToolResultPart } from 'ai';
-import { activityNameOf, type LiveText } from '../workflows/protocol/jobs.ts';
-import type { Feed } from '../workflows/protocol/queries.ts';
-import type { Request, Result } from '../workflows/protocol/types.ts';
-import { sleep } from './async.ts';
+import { activityNameOf, type LiveText } from '../../workflows/protocol/jobs.ts';
+import type { Feed } from '../../workflows/protocol/queries.ts';
+import type { Request, Result } from '../../workflows/protocol/types.ts';
+import { sleep } from '../transport/async.ts';
 import { readMessages, type Source, wholeRequest, wholeResult } from './errands.ts';
 import { checkOptions, checkTurn } from './input.ts';
-import type { Place } from './place.ts';
-import { query } from './query.ts';
+import type { Target } from '../transport/target.ts';
+import { query } from '../transport/query.ts';
 import { explained, inspect } from './survey.ts';
-import { patiently, settle } from './wait.ts';
+import { patiently, withTermination } from './wait.ts';
 
 export interface StreamOptions {
   /** Default: the turn under way, else the last, else the first. */
@@ -37,9 +37,9 @@ function resultEvent({ toolCallId: id, toolName: name, output }: ToolResultPart)
 }
 
 /** What the reader has been told, so that nothing is told twice. */
-class Teller {
+class EventTracker {
   /** The text of earlier replies since the last tool event, which a `reset` drops too. */
-  #settledText = '';
+  #earlierText = '';
   #liveText = '';
   #attempt = '';
   readonly #openCalls = new Set<string>();
@@ -48,7 +48,7 @@ class Teller {
     if (!this.#liveText) return;
     this.#liveText = '';
     yield { type: 'reset' };
-    if (this.#settledText) yield { type: 'text-delta', text: this.#settledText };
+    if (this.#earlierText) yield { type: 'text-delta', text: this.#earlierText };
   }
 
   *#text(text: string): Generator<StreamEvent> {
@@ -69,13 +69,13 @@ class Teller {
     const parts = typeof content === 'string' ? [{ type: 'text' as const, text: content }] : content;
     if (role === 'assistant') {
       yield* this.#text(parts.map((part) => (part.type === 'text' ? part.text : '')).join(''));
-      this.#settledText += this.#liveText;
+      this.#earlierText += this.#liveText;
       this.#liveText = '';
     }
     for (const part of parts) {
       if (part.type === 'tool-call') {
         this.#openCalls.add(part.toolCallId);
-        this.#settledText = '';
+        this.#earlierText = '';
         yield { type: 'tool-call', id: part.toolCallId, name: part.toolName, input: part.input };
       }
       if (part.type === 'tool-result' && this.#openCalls.delete(part.toolCallId)) yield resultEvent(part);
@@ -83,7 +83,7 @@ class Teller {
   }
 }
 
-async function heartbeatsOf({ link }: Place, { raw }: WorkflowExecutionDescription): Promise<LiveText[]> {
+async function heartbeatsOf({ link }: Target, { raw }: WorkflowExecutionDescription): Promise<LiveText[]> {
   const { payloadCodecs, payloadConverter } = link.client.options.loadedDataConverter;
   let payloads = (raw.pendingActivities ?? [])
     .filter(({ activityType }) => activityType?.name === activityNameOf('model'))
@@ -92,10 +92,10 @@ async function heartbeatsOf({ link }: Place, { raw }: WorkflowExecutionDescripti
   return payloads.flatMap((payload) => payloadConverter.fromPayload<LiveText | null | undefined>(payload) ?? []);
 }
 
-export async function* stream(place: Place, options: StreamOptions): AsyncGenerator<StreamEvent, void, undefined> {
+export async function* stream(target: Target, options: StreamOptions): AsyncGenerator<StreamEvent, void, undefined> {
   checkOptions('stream', options, ['turn', 'signal']);
   checkTurn('stream', options.turn);
-  const teller = new Teller();
+  const tracker = new EventTracker();
   const toldRequests = new Set<string>();
   let { turn } = options;
   let begun = false;
@@ -103,18 +103,18 @@ export async function* stream(place: Place, options: StreamOptions): AsyncGenera
 
   /** Once it has begun, a stream outlasts restarts as a wait does. */
   const get = <T>(task: (signal: AbortSignal) => Promise<T>): Promise<T> =>
-    place.link.race([(signal) => (begun ? patiently(() => task(signal), signal) : task(signal))], options.signal);
+    target.link.race([(signal) => (begun ? patiently(() => task(signal), signal) : task(signal))], options.signal);
 
   for (let pauseMs = POLL_MS.busy; ; await get((signal) => sleep(pauseMs, signal))) {
     const seen = await get((signal) =>
       explained(
-        place,
-        inspect(place, (inner) => query(place, 'coppice.feed', { turn }, inner), signal),
+        target,
+        inspect(target, (inner) => query(target, 'coppice.feed', { turn }, inner), signal),
       ),
     );
-    const { run, result, turn: pinned } = settle(place, turn, seen);
+    const { run, result, turn: pinned } = withTermination(target, turn, seen);
     const { span, live, requests = [] } = seen.answer ?? {};
-    const source = (signal: AbortSignal): Source => ({ ...place, run, signal });
+    const source = (signal: AbortSignal): Source => ({ ...target, run, signal });
     turn = pinned;
     begun = true;
     pauseMs = live ? POLL_MS.busy : Math.min(pauseMs * 1.2, POLL_MS.quiet);
@@ -122,12 +122,12 @@ export async function* stream(place: Place, options: StreamOptions): AsyncGenera
     if (span && JSON.stringify(span) !== read?.span) {
       const after = read ? read.head : span.after;
       for (const message of await get((signal) => readMessages(source(signal), span, after))) {
-        yield* teller.message(message);
+        yield* tracker.message(message);
       }
       read = { head: span.head, span: JSON.stringify(span) };
       pauseMs = POLL_MS.busy;
     }
-    if (live) yield* teller.live(live, await heartbeatsOf(place, seen.description));
+    if (live) yield* tracker.live(live, await heartbeatsOf(target, seen.description));
     for (const request of requests.filter(({ id }) => !toldRequests.has(id))) {
       toldRequests.add(request.id);
       yield { type: 'request', request: await get((signal) => wholeRequest(source(signal), request)) };

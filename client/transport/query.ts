@@ -1,10 +1,10 @@
 // A busy workflow buffers one query and rejects the rest, and the SDK then backs off for seconds. So a client's
 // queries to one workflow go one at a time, and callers who ask the same share a query that has not left yet.
-import type { Queries, QueryName } from '../workflows/protocol/queries.ts';
+import type { Queries, QueryName } from '../../workflows/protocol/queries.ts';
 import { race } from './async.ts';
-import { hasCode } from './errors.ts';
+import { hasCode } from '../errors.ts';
 import type { Link } from './link.ts';
-import { type Place, workflowOf } from './place.ts';
+import { type Target, workflowOf } from './target.ts';
 
 interface Shared {
   answer: Promise<unknown>;
@@ -48,7 +48,7 @@ function share(link: Link, workflowId: string, name: string, args: unknown[]): S
   return shared;
 }
 
-async function ask(
+async function sendQuery(
   link: Link,
   workflowId: string,
   name: string,
@@ -67,12 +67,12 @@ async function ask(
 }
 
 export function query<Name extends QueryName>(
-  place: Place,
+  target: Target,
   name: Name,
   input: Queries[Name][0],
   signal?: AbortSignal,
 ): Promise<Queries[Name][1]> {
-  return ask(place.link, workflowOf(place), name, input === undefined ? [] : [input], signal) as Promise<
+  return sendQuery(target.link, workflowOf(target), name, input === undefined ? [] : [input], signal) as Promise<
     Queries[Name][1]
   >;
 }
@@ -81,7 +81,7 @@ export function query<Name extends QueryName>(
 export function stillServed(link: Link, workflowId: string): (signal: AbortSignal) => Promise<void> {
   return async (signal) => {
     try {
-      await ask(link, workflowId, '__temporal_workflow_metadata', [], signal);
+      await sendQuery(link, workflowId, '__temporal_workflow_metadata', [], signal);
     } catch (error) {
       if (!hasCode(error, 'failed', 'notFound')) throw error;
     }

@@ -1,14 +1,14 @@
 // Finding handles: one, with an error that says what exists instead, or all that are below one.
 import type { WorkflowExecutionDescription } from '@temporalio/client';
-import { parentIdOf, pathOf, ROOT, WORKFLOW } from '../workflows/protocol/names.ts';
-import type { Survey } from '../workflows/protocol/queries.ts';
-import { preview } from '../workflows/protocol/text.ts';
-import { mapBounded } from './async.ts';
-import { CoppiceError, hasCode, ifNotFound } from './errors.ts';
-import { isOpen, wasTerminated } from './history.ts';
+import { parentIdOf, pathOf, ROOT, WORKFLOW } from '../../workflows/protocol/names.ts';
+import type { Survey } from '../../workflows/protocol/queries.ts';
+import { preview } from '../../workflows/protocol/text.ts';
+import { mapBounded } from '../transport/async.ts';
+import { CoppiceError, hasCode, ifNotFound } from '../errors.ts';
+import { isOpen, wasTerminated } from '../transport/history.ts';
 import { listTrees } from './list.ts';
-import { type Place, rootOf, workflowOf } from './place.ts';
-import { query } from './query.ts';
+import { type Target, rootOf, workflowOf } from '../transport/target.ts';
+import { query } from '../transport/query.ts';
 
 const NAMES_SHOWN = 10;
 
@@ -22,44 +22,44 @@ function firstRunOf(description: WorkflowExecutionDescription): string | undefin
   return description.raw.workflowExecutionInfo?.firstRunId || undefined;
 }
 
-function absent(place: Place): CoppiceError {
-  return new CoppiceError('notFound', `The tree "${place.tree}" has no handle ${place.handle}.`);
+function absent(target: Target): CoppiceError {
+  return new CoppiceError('notFound', `The tree "${target.tree}" has no handle ${target.handle}.`);
 }
 
 /** Asks the server alone. Throws `notFound` if the workflow of that id is not one of Coppice's. */
-export async function locate(place: Place, signal?: AbortSignal): Promise<Located> {
-  const { link, tree, handle } = place;
+export async function locate(target: Target, signal?: AbortSignal): Promise<Located> {
+  const { link, tree, handle } = target;
   const [description, root] = await Promise.all([
-    link.describe(workflowOf(place), signal),
+    link.describe(workflowOf(target), signal),
     handle === ROOT ? null : link.describe(tree, signal).catch(ifNotFound),
   ]);
-  if (description.type !== (handle === ROOT ? WORKFLOW.tree : WORKFLOW.handle)) throw absent(place);
+  if (description.type !== (handle === ROOT ? WORKFLOW.tree : WORKFLOW.handle)) throw absent(target);
   return { description, run: handle === ROOT ? firstRunOf(description) : root ? firstRunOf(root) : undefined };
 }
 
 /** A query's answer with the workflow's description. The answer is null if the workflow ended before it had a state. */
 export async function inspect<T extends { run: string }>(
-  place: Place,
-  ask: (signal: AbortSignal) => Promise<T>,
+  target: Target,
+  read: (signal: AbortSignal) => Promise<T>,
   outer?: AbortSignal,
 ): Promise<Located & { answer: T | null }> {
   const both = async (signal: AbortSignal): Promise<Located & { answer: T | null }> => {
-    const asked = Promise.allSettled([ask(signal)]);
-    const located = await locate(place, signal);
-    const [outcome] = await asked;
+    const reading = Promise.allSettled([read(signal)]);
+    const located = await locate(target, signal);
+    const [outcome] = await reading;
     if (outcome.status === 'rejected') {
       if (isOpen(located.description) || !hasCode(outcome.reason, 'failed')) throw outcome.reason;
       if (located.description.status.name === 'COMPLETED') throw outcome.reason;
       return { ...located, answer: null };
     }
     // An earlier tree of this id has left a handle of this name.
-    if (place.handle !== ROOT && located.run && located.run !== outcome.value.run) throw absent(place);
+    if (target.handle !== ROOT && located.run && located.run !== outcome.value.run) throw absent(target);
     return { ...located, answer: outcome.value };
   };
-  return place.link.race([both], outer);
+  return target.link.race([both], outer);
 }
 
-function blankSurvey({ handle }: Place, run: string): Survey {
+function blankSurvey({ handle }: Target, run: string): Survey {
   const snapshot: Survey['snapshot'] = {
     id: handle,
     state: 'closed',
@@ -80,11 +80,11 @@ function blankSurvey({ handle }: Place, run: string): Survey {
   return { run, snapshot, trace: [], requests: [], askFurther: [] };
 }
 
-export async function survey(place: Place): Promise<Survey> {
-  const { answer, description, run } = await inspect(place, (signal) =>
-    query(place, 'coppice.survey', undefined, signal),
+export async function survey(target: Target): Promise<Survey> {
+  const { answer, description, run } = await inspect(target, (signal) =>
+    query(target, 'coppice.survey', undefined, signal),
   );
-  if (!answer) return blankSurvey(place, run ?? description.runId);
+  if (!answer) return blankSurvey(target, run ?? description.runId);
   if (!wasTerminated(description)) return answer;
   const { snapshot } = answer;
   const lastResult = snapshot.lastResult?.status === 'pending' ? null : snapshot.lastResult;
@@ -98,13 +98,13 @@ export async function survey(place: Place): Promise<Survey> {
 
 /** The handle and those below it that `next` leads to, depth first. Children that are past retention are left out. */
 export async function walk(
-  place: Place,
+  target: Target,
   next = ({ snapshot }: Survey): string[] => snapshot.children.map(({ id }) => id),
 ): Promise<Survey[]> {
-  const top = await survey(place);
+  const top = await survey(target);
   const found = new Map<string, Survey>();
   for (let level = [top]; level.length > 0;) {
-    const below = await mapBounded(level.flatMap(next), (handle) => survey({ ...place, handle }).catch(ifNotFound));
+    const below = await mapBounded(level.flatMap(next), (handle) => survey({ ...target, handle }).catch(ifNotFound));
     level = below.filter((each) => each !== null);
     for (const each of level) found.set(each.snapshot.id, each);
   }
@@ -116,30 +116,30 @@ function some(names: string[]): string {
   return names.slice(0, NAMES_SHOWN).join(', ') + (names.length > NAMES_SHOWN ? ' and more' : '');
 }
 
-async function explainAbsence(place: Place): Promise<string> {
-  const { link, tree, handle } = place;
-  if (!(await locate(rootOf(place)).catch(ifNotFound))) {
+async function explainAbsence(target: Target): Promise<string> {
+  const { link, tree, handle } = target;
+  if (!(await locate(rootOf(target)).catch(ifNotFound))) {
     const trees = await listTrees(link, NAMES_SHOWN + 2).catch(() => null);
     const others = trees?.filter(({ id }) => id !== tree).map(({ id }) => preview(id));
     const hint = !others ? '' : others.length ? ` Its newest trees are ${some(others)}.` : ' It has no trees.';
     return `There is no tree "${tree}" in the namespace "${link.namespace}".${hint}`;
   }
   for (let above = parentIdOf(handle); above; above = parentIdOf(above)) {
-    const found = await survey({ ...place, handle: above }).catch(() => null);
+    const found = await survey({ ...target, handle: above }).catch(() => null);
     const children = found?.snapshot.children.map(({ id }) => id);
     if (children?.includes(handle))
       return `${handle} of the tree "${tree}" has closed, and Temporal no longer keeps it.`;
-    if (children) return `${absent(place).message} ${above} has ${children.length ? some(children) : 'no children'}.`;
+    if (children) return `${absent(target).message} ${above} has ${children.length ? some(children) : 'no children'}.`;
   }
-  return absent(place).message;
+  return absent(target).message;
 }
 
 /** Gives a `notFound` of `work` a message that says what there is instead. */
-export async function explained<T>(place: Place, work: Promise<T>): Promise<T> {
+export async function explained<T>(target: Target, work: Promise<T>): Promise<T> {
   try {
     return await work;
   } catch (error) {
     if (!hasCode(error, 'notFound')) throw error;
-    throw new CoppiceError('notFound', await explainAbsence(place), { cause: error });
+    throw new CoppiceError('notFound', await explainAbsence(target), { cause: error });
   }
 }

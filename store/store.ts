@@ -1,4 +1,4 @@
-/** One life of a tree. `tree` is the namespace and the tree's id; `run` is the root's first run id. */
+/** One tree of all that have had its id. `tree` is the namespace and the tree's id; `run` is the root's first run id. */
 export interface StoreScope {
   tree: string;
   run: string;
@@ -26,7 +26,7 @@ export interface Store {
    * If `after` is on that chain, only the entries after it.
    */
   chain(scope: StoreScope, head: string, after: string | null): Promise<Entry[]>;
-  /** Removes every entry of every life of a tree, and resolves to whether there were any. */
+  /** Removes every entry of every tree that has had this id, and resolves to whether there were any. */
   erase(tree: string): Promise<boolean>;
   close(): Promise<void>;
 }

@@ -1,10 +1,10 @@
-import { askerPathOf, pathOf } from '../workflows/protocol/names.ts';
-import type { Survey } from '../workflows/protocol/queries.ts';
-import type { Result } from '../workflows/protocol/types.ts';
-import { parseVerb } from '../workflows/protocol/verbs.ts';
-import { accepted, ifNotFound, refusal } from './errors.ts';
+import { askerPathOf, pathOf } from '../../workflows/protocol/names.ts';
+import type { Survey } from '../../workflows/protocol/queries.ts';
+import type { Result } from '../../workflows/protocol/types.ts';
+import { parseVerb } from '../../workflows/protocol/verbs.ts';
+import { accepted, ifNotFound, refusal } from '../errors.ts';
 import { parseAsJson } from './input.ts';
-import type { Place } from './place.ts';
+import type { Target } from '../transport/target.ts';
 import { explained, survey } from './survey.ts';
 import { send } from './verbs.ts';
 import { progressOf, wait } from './wait.ts';
@@ -13,7 +13,7 @@ const isInTurn = ({ snapshot }: Survey): boolean => snapshot.state === 'running'
 const hasHadTurn = ({ snapshot }: Survey): boolean => (snapshot.lastResult?.turn ?? 0) > 0;
 
 /** The highest handle on the way to the asker that is in a turn. One that is not would never give a next Result. */
-async function topOf(root: Place, requestId: string): Promise<Place> {
+async function topOf(root: Target, requestId: string): Promise<Target> {
   const above = [await survey(root)];
   for (const number of askerPathOf(above[0]?.run ?? '', requestId) ?? []) {
     if (above.some(isInTurn)) break;
@@ -27,7 +27,7 @@ async function topOf(root: Place, requestId: string): Promise<Place> {
   return { ...root, handle: top?.snapshot.id ?? root.handle };
 }
 
-export async function resume(root: Place, given: unknown): Promise<Result> {
+export async function resume(root: Target, given: unknown): Promise<Result> {
   const answer = accepted(parseAsJson('answer', given, (json) => parseVerb('answer', json)));
   const top = await explained(root, topOf(root, answer.id));
   // Read first, because another turn may follow this one at once.
