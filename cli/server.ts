@@ -1,7 +1,7 @@
 // The command's connection to Temporal.
 import { existsSync } from 'node:fs';
-import { Client, Connection, type ConnectionOptions } from '@temporalio/client';
-import { loadClientConnectConfig } from '@temporalio/envconfig';
+import { Client, Connection } from '@temporalio/client';
+import { cannotConnect, resolveNamespace, resolveWorkerServer } from '../client/transport/resolve.ts';
 import { embeddedServer } from '../worker/server/embedded.ts';
 import type { Definitions } from './definitions.ts';
 import { UsageError } from './exit.ts';
@@ -27,23 +27,19 @@ export async function connect(definitions: Definitions | undefined, { create }: 
   if (given && 'workflowService' in given) {
     throw new UsageError('The definitions hold an open connection. Give its options instead, or set TEMPORAL_ADDRESS.');
   }
-  const named = given ? { connectionOptions: given, namespace: undefined } : loadClientConnectConfig();
-  const embedded = given || named.connectionOptions.address ? undefined : await startEmbedded(create);
-  const options = embedded ? { address: embedded.address } : (named.connectionOptions as ConnectionOptions);
-  const connection = await Connection.connect({ ...options, connectTimeout: CONNECT_TIMEOUT }).catch((cause: Error) => {
-    const advice = 'Check the address, TLS and API key, or give no address to use the embedded server.';
-    throw new Error(`Cannot connect to Temporal at ${options.address}. ${advice} (${cause.message})`, { cause });
+  const namespace = resolveNamespace(definitions?.namespace);
+  const { options, uiUrl } = await resolveWorkerServer(given, () => startEmbedded(namespace, create));
+  const connection = await Connection.connect({ ...options, connectTimeout: CONNECT_TIMEOUT }).catch((cause) => {
+    throw cannotConnect(options.address, cause);
   });
-  const namespace = definitions?.namespace ?? (embedded ? undefined : named.namespace);
-  const dataConverter = definitions?.temporal?.dataConverter;
-  return { client: new Client({ connection, namespace, dataConverter }), uiUrl: embedded?.uiUrl };
+  return { client: new Client({ connection, namespace, dataConverter: definitions?.temporal?.dataConverter }), uiUrl };
 }
 
-export async function startEmbedded(create = true): Promise<{ address: string; uiUrl: string }> {
+async function startEmbedded(namespace: string, create: boolean): Promise<{ address: string; uiUrl: string }> {
   if (!create && !existsSync('.coppice/temporal.db')) {
     throw new Error(`No tree was ever started in ${process.cwd()}. Go to your project, or set TEMPORAL_ADDRESS.`);
   }
-  const server = await embeddedServer();
+  const server = await embeddedServer({ namespace });
   if (server.started) note(`Started Temporal at ${server.address}. It stays up until: ${commandLine({}, 'stop')}`);
   return server;
 }

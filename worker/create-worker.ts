@@ -1,6 +1,7 @@
 import { Worker, type NativeConnection, type NativeConnectionOptions, type WorkerOptions } from '@temporalio/worker';
 import { type Activities, openActivities } from '../activities/activities.ts';
 import type { HostOptions } from '../activities/host.ts';
+import { resolveNamespace } from '../client/transport/resolve.ts';
 import { DEFAULTS } from '../workflows/protocol/limits.ts';
 import { workflowBundle } from './bundle.ts';
 import { connect, type Server } from './connect.ts';
@@ -15,6 +16,7 @@ export interface CreateWorkerOptions extends HostOptions {
   store?: string;
   /** A connection, or the options for one. Default: what TEMPORAL_* or a profile names, else the embedded server. */
   connection?: NativeConnection | NativeConnectionOptions;
+  /** Default: TEMPORAL_NAMESPACE or the profile's, else `default`. */
   namespace?: string;
   /** Default: `coppice`. */
   taskQueue?: string;
@@ -61,9 +63,9 @@ export async function createWorker(options: CreateWorkerOptions): Promise<Coppic
   const release = async (): Promise<void> => void (await Promise.all([ours.close(), server?.close()]));
   try {
     const settings = await settingsFor(ours, temporal);
-    server = await connect(connection);
-    const where = { connection: server.connection, namespace: namespace ?? server.namespace ?? 'default', taskQueue };
-    return wrap(await Worker.create({ ...settings, ...where }), server, release);
+    const where = { namespace: resolveNamespace(namespace), taskQueue };
+    server = await connect(connection, where.namespace);
+    return wrap(await Worker.create({ ...settings, ...where, connection: server.connection }), server, release);
   } catch (error) {
     await release();
     throw error;

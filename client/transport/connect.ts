@@ -1,8 +1,7 @@
-import { readFile } from 'node:fs/promises';
 import { Client, type ClientOptions, Connection, type ConnectionOptions } from '@temporalio/client';
-import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { CoppiceError } from '../errors.ts';
 import { GRPC, grpcCodeOf, noServer, rootMessageOf } from './faults.ts';
+import { resolveClientServer, resolveNamespace } from './resolve.ts';
 
 export interface ConnectOptions {
   /** Default: `coppice`. */
@@ -18,35 +17,21 @@ export interface ConnectOptions {
 }
 
 const CONNECT_TIMEOUT_MS = 4_000;
-const EMBEDDED_RECORD = '.coppice/server.json';
-
-async function embeddedAddress(): Promise<string | undefined> {
-  try {
-    const { address, pid } = JSON.parse(await readFile(EMBEDDED_RECORD, 'utf8')) as { address: string; pid: number };
-    // Signal 0 only asks whether the process exists.
-    return /^127\.0\.0\.1:\d+$/.test(address) && pid > 0 && process.kill(pid, 0) ? address : undefined;
-  } catch {
-    return undefined;
-  }
-}
 
 export async function connect(options: ConnectOptions): Promise<Client> {
-  const env = loadClientConnectConfig();
-  const given = options.address ?? options.connection?.address ?? env.connectionOptions.address;
-  const address = given || ((await embeddedAddress()) ?? 'localhost:7233');
+  const server = await resolveClientServer(options.connection, options.address);
+  const { address, channelArgs } = server;
   try {
     const connection = await Connection.connect({
       connectTimeout: CONNECT_TIMEOUT_MS,
       // The link retries. The SDK would pause 1.7 s for a full query buffer, and cannot be made to stop.
       interceptors: [],
-      ...env.connectionOptions,
-      ...options.connection,
+      ...server,
       // By default the pause between tries to reconnect grows to two minutes.
-      channelArgs: { 'grpc.max_reconnect_backoff_ms': 2_000, ...options.connection?.channelArgs },
-      address,
+      channelArgs: { 'grpc.max_reconnect_backoff_ms': 2_000, ...channelArgs },
     });
-    const { namespace = env.namespace ?? 'default', dataConverter } = options;
-    return new Client({ connection, namespace, ...(dataConverter && { dataConverter }) });
+    const { namespace, dataConverter } = options;
+    return new Client({ connection, namespace: resolveNamespace(namespace), ...(dataConverter && { dataConverter }) });
   } catch (cause) {
     const unreachable = grpcCodeOf(cause) === GRPC.unavailable || /deadline/i.test(rootMessageOf(cause));
     if (unreachable) throw noServer(address, cause);

@@ -1,19 +1,16 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { Connection } from '@temporalio/client';
-import { msToTs } from '@temporalio/common';
 import { z } from 'zod';
 import { findTemporal, spawnDevServer, untilServing, type DevServer } from './dev-server.ts';
 import { withLock } from './lock.ts';
+import { prepareNamespace } from './namespace.ts';
 import { freePort, probePort } from './ports.ts';
 import { endProcess, isRunning } from './process.ts';
 
 const DEFAULT_DIR = '.coppice';
 const DEFAULT_PORT = 7233;
 const DEFAULT_UI_PORT = 8233;
-const RETENTION = '365 days';
-const ANSWER_TIMEOUT_MS = 15_000;
 const START_ATTEMPTS = 3;
 
 const serverRecord = z.object({
@@ -32,6 +29,8 @@ export interface EmbeddedServerOptions {
   port?: number;
   /** The same for the Web UI. Default: 8233. */
   uiPort?: number;
+  /** Registered if the server lacks it. Default: `default`. */
+  namespace?: string;
 }
 
 export interface EmbeddedServer {
@@ -53,7 +52,7 @@ export async function embeddedServer(options: EmbeddedServerOptions = {}): Promi
     const started = !last || !(await isRunning(last));
     const server = started ? await start(dir, options, last) : last;
     if (!started && last.starting) await untilServing(last);
-    await extendRetention(server);
+    await prepareNamespace(server, options.namespace ?? 'default');
     await writeRecord(dir, { ...server, starting: undefined });
     return describe(dir, server, started);
   });
@@ -116,26 +115,6 @@ async function choosePort(
   throw new Error(
     `Port ${given} is taken or not allowed. Choose another ${option}, or leave it out to get a free one.`,
   );
-}
-
-/** A closed handle can be read until retention ends, which on a dev server is after a day. */
-async function extendRetention({ address, pid, log }: DevServer): Promise<void> {
-  const connection = Connection.lazy({ address });
-  const { workflowService } = connection;
-  try {
-    await connection.withDeadline(Date.now() + ANSWER_TIMEOUT_MS, async () => {
-      const { config } = await workflowService.describeNamespace({ namespace: 'default' });
-      // Any other value was chosen by someone, and stands.
-      if (Number(config?.workflowExecutionRetentionTtl?.seconds) !== 24 * 60 * 60) return;
-      const workflowExecutionRetentionTtl = msToTs(RETENTION);
-      await workflowService.updateNamespace({ namespace: 'default', config: { workflowExecutionRetentionTtl } });
-    });
-  } catch (cause) {
-    const problem = `The embedded Temporal server (pid ${pid}) is running but does not answer at ${address}.`;
-    throw new Error(`${problem} See ${log}, or end that process and try again.`, { cause });
-  } finally {
-    await connection.close();
-  }
 }
 
 /** Names the folder rather than its path: a moved project keeps its server, and a copy gets its own. */

@@ -35,7 +35,8 @@ export async function testKit({ env: given, ...options }: TestKitOptions): Promi
 
   const env = given ?? (await timeSkippingEnvironment());
   const dir = await mkdtemp(join(tmpdir(), 'coppice-test-'));
-  const { namespace, nativeConnection } = env;
+  // Named outright, or the worker would follow TEMPORAL_NAMESPACE.
+  const { namespace = 'default', nativeConnection } = env;
   const { taskQueue = `coppice-${randomUUID()}`, store = join(dir, 'store.db') } = options;
   // The environment's own client skips time whenever a result is awaited, which would expire requests unasked.
   // Coppice retries by itself. The SDK's retries are left out, since one that is due after close throws uncaught.
