@@ -1,12 +1,12 @@
 // A worker's agents, with their teams followed, and the tools that each offers its model.
 import { asSchema, type FlexibleSchema, jsonSchema, type Schema, type ToolSet } from 'ai';
-import { z } from 'zod';
 import type { AgentSpec } from '../workflows/protocol/messages.ts';
 import { jsonBytes, messageOf, preview } from '../workflows/protocol/text.ts';
 import type { Agent, Model } from './agent.ts';
 import { type McpServerConfig, readMcpOption } from './mcp/config.ts';
 import type { AnyTool, Tool } from './tool.ts';
-import { checkAgent, checkTeam, TASK } from './validate.ts';
+import { BUILT_IN_TOOLS, type BuiltInTool } from './tools/built-ins.ts';
+import { checkAgent, checkTeam } from './validate.ts';
 
 const DEFAULT_OUTPUT_CAP = 8192;
 /** Providers add a prompt of their own that explains tool use. */
@@ -28,6 +28,8 @@ export interface Definition {
   team: Agent[];
   mcp: McpServerConfig[];
   toolbox: Toolbox;
+  /** Those of the toolbox's tools that are Coppice's. */
+  builtIns: Map<string, BuiltInTool>;
   output?: { schema: Schema<unknown>; instructions: string };
   spec: AgentSpec;
 }
@@ -48,14 +50,6 @@ export async function toolboxOf(tools: Record<string, AnyTool>, base?: Toolbox):
   return box;
 }
 
-function taskTool(team: Agent[]): AnyTool & { description: string } {
-  const roster = team.map(({ name, does }) => `- ${name}: ${does}`).join('\n');
-  return {
-    description: `Give a task to another agent and get its result. It sees only your prompt. The agents:\n${roster}`,
-    inputSchema: z.object({ agent: z.enum(team.map(({ name }) => name)), prompt: z.string().min(1) }),
-  };
-}
-
 async function outputOf(output: FlexibleSchema<unknown> | undefined): Promise<Definition['output']> {
   if (!output) return undefined;
   const schema = asSchema(output);
@@ -71,7 +65,15 @@ async function define(
 ): Promise<Definition> {
   const own = agent.model ?? model;
   if (!own) throw new Error('it has no model; give it or the worker one');
-  const toolbox = await toolboxOf({ ...agent.tools, ...(team.length > 0 && { [TASK]: taskTool(team) }) });
+  const tools = { ...agent.tools };
+  const builtIns: Definition['builtIns'] = new Map();
+  for (const [name, builtIn] of Object.entries(BUILT_IN_TOOLS)) {
+    const offered = builtIn.offer(team);
+    if (!offered) continue;
+    tools[name] = offered;
+    builtIns.set(name, builtIn);
+  }
+  const toolbox = await toolboxOf(tools);
   const mcp = agent.mcp ? readMcpOption(agent.mcp) : [];
   const output = await outputOf(agent.output);
   const instructions = typeof agent.instructions === 'function' ? UNKNOWN_BYTES : jsonBytes(agent.instructions);
@@ -84,7 +86,7 @@ async function define(
     outputCap: agent.settings?.maxOutputTokens ?? DEFAULT_OUTPUT_CAP,
     heartbeatTimeoutMs,
   };
-  return { agent, models: [own, ...(agent.fallback ?? [])], team, mcp, toolbox, output, spec };
+  return { agent, models: [own, ...(agent.fallback ?? [])], team, mcp, toolbox, builtIns, output, spec };
 }
 
 export function modelNameOf(model: Model): string {

@@ -7,7 +7,7 @@ import { type Definition, type Toolbox, toolboxOf } from './definitions.ts';
 import type { McpConnections } from './mcp/connections.ts';
 import type { TurnGate } from './model/turn-gate.ts';
 import type { HookContext } from './tool.ts';
-import { TASK } from './validate.ts';
+import { BUILT_IN_TOOLS } from './tools/built-ins.ts';
 
 export interface HostOptions {
   /** Teams are followed, so their members need not be listed. */
@@ -57,5 +57,6 @@ export function hookContextOf({ tree, handle, agent, context }: Scope, abortSign
 /** The agent's own tools and those that its MCP servers have now. */
 export async function allToolsOf(host: Host, { mcp, toolbox }: Definition, signal: AbortSignal): Promise<Toolbox> {
   if (mcp.length === 0) return toolbox;
-  return toolboxOf(await host.mcp.tools(mcp, [...toolbox.tools.keys(), TASK], signal), toolbox);
+  const taken = [...toolbox.tools.keys(), ...Object.keys(BUILT_IN_TOOLS)];
+  return toolboxOf(await host.mcp.tools(mcp, taken, signal), toolbox);
 }

@@ -3,9 +3,9 @@ import { z } from 'zod';
 import { LONGEST_WAIT_MS } from '../workflows/protocol/limits.ts';
 import { AGENT_NAME } from '../workflows/protocol/names.ts';
 import { parseBudget } from '../workflows/protocol/verbs.ts';
+import { BUILT_IN_TOOLS } from './tools/built-ins.ts';
 
 export const TOOL_NAME = /^[A-Za-z0-9_-]{1,64}$/;
-export const TASK = 'task';
 
 const isFunction = (value: unknown): boolean => typeof value === 'function';
 const fn = z.custom(isFunction, 'expected a function');
@@ -99,7 +99,8 @@ export function checkAgent(name: unknown, options: { budget?: unknown; tools?: o
     if (!TOOL_NAME.test(tool))
       throw new TypeError(`${what}: the tool name "${tool}" must be 1 to 64 letters, digits, _ or -`);
     if (tool in Object.prototype) throw new TypeError(`${what}: the tool name "${tool}" is JavaScript's; use another`);
-    if (tool === TASK && options.team) throw new TypeError(`${what}: with a team, the tool name "${TASK}" is taken`);
+    const option = BUILT_IN_TOOLS[tool]?.option;
+    if (option && options[option]) throw new TypeError(`${what}: with a ${option}, the tool name "${tool}" is taken`);
   }
 }
 

@@ -2,7 +2,7 @@
 import type { AssistantModelMessage, ModelMessage, ToolCallPart } from 'ai';
 import type { ModelJob, ModelReply, PlannedCall } from '../../workflows/protocol/jobs.ts';
 import { INLINE, inlineBytesPerCall, LIMITS } from '../../workflows/protocol/limits.ts';
-import { clip, preview, textBytes } from '../../workflows/protocol/text.ts';
+import { clip, preview } from '../../workflows/protocol/text.ts';
 import { nestsTooDeeply } from '../../workflows/protocol/verbs.ts';
 import type { Definition } from '../definitions.ts';
 import { type StepEntry, textOfReply } from '../entries.ts';
@@ -10,7 +10,7 @@ import type { Host } from '../host.ts';
 import type { TreeStore } from '../tree-store.ts';
 import { validated, wellFormed } from '../tools/values.ts';
 import { callsOf } from '../transcript.ts';
-import { TASK, TOOL_NAME } from '../validate.ts';
+import { TOOL_NAME } from '../validate.ts';
 import type { Answered } from './stream.ts';
 
 const CALL_ID = /^[A-Za-z0-9_-]{1,40}$/;
@@ -77,21 +77,18 @@ export interface ReplyContext {
   attemptId: string;
 }
 
-/** With no hook to consult, a well-formed `task` call goes to the handle without an activity of its own. */
 async function planCall(
-  ctx: ReplyContext,
-  call: ToolCallPart,
+  { host, store, definition, attemptId }: ReplyContext,
+  { toolName: name, input }: ToolCallPart,
   index: number,
   inlineBytes: number,
 ): Promise<PlannedCall> {
-  const { agent, team } = ctx.definition;
-  const planned = { name: call.toolName, preview: preview(JSON.stringify(call.input), Math.min(inlineBytes, 100)) };
-  if (call.toolName !== TASK || agent.beforeTool || ctx.host.options.beforeTool) return planned;
-  const { agent: name, prompt } = call.input as Record<string, unknown>;
-  const member = team.find((each) => each.name === name);
-  if (!member || typeof prompt !== 'string' || !prompt || textBytes(prompt) > LIMITS.promptBytes) return planned;
-  const stored = await ctx.store.clip(prompt, `${ctx.attemptId}.${index}:prompt`, inlineBytes);
-  return { name: TASK, preview: '', task: { agent: member.name, prompt: stored, reviewed: agent.afterTool && true } };
+  const builtIn = definition.agent.beforeTool || host.options.beforeTool ? undefined : definition.builtIns.get(name);
+  const task = builtIn?.shortcut?.(definition, input, (prompt) =>
+    store.clip(prompt, `${attemptId}.${index}:prompt`, inlineBytes),
+  );
+  if (task) return { name, preview: '', task: await task };
+  return { name, preview: preview(JSON.stringify(input), Math.min(inlineBytes, 100)) };
 }
 
 /** Models often fence their JSON or lead into it, whatever they are told. */

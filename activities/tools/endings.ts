@@ -1,7 +1,6 @@
 // The ways in which an execution ends, each as the entry that records it.
 import type { Question } from '../../workflows/protocol/jobs.ts';
-import { LIMITS } from '../../workflows/protocol/limits.ts';
-import { jsonBytes, messageOf, preview, textBytes } from '../../workflows/protocol/text.ts';
+import { jsonBytes, messageOf, preview } from '../../workflows/protocol/text.ts';
 import { nestsTooDeeply } from '../../workflows/protocol/verbs.ts';
 import type { CallEntry, Plan, TextEntry, ToolOutput } from '../entries.ts';
 import type { BoxedTool } from './clearance.ts';
@@ -33,23 +32,6 @@ export async function suspended(
   return {
     plan,
     outcome: { kind: 'suspended', question: { kind, timeoutMs, prompt: preview(asked.prompt, room), stored } },
-  };
-}
-
-export async function delegated(exec: Execution, plan: Plan): Promise<CallEntry> {
-  const { agent, prompt } = JSON.parse(plan.shown) as { agent: string; prompt: string };
-  const spec = exec.host.definitions.get(agent)?.spec;
-  if (!spec) return result(exec, errorOutput(`Not run: there is no agent ${agent}.`));
-  if (textBytes(prompt) > LIMITS.promptBytes)
-    return result(exec, errorOutput(`Not run: a prompt may have ${LIMITS.promptBytes} bytes.`));
-  const stored = await exec.store.clip(prompt, `${exec.id}~${exec.activity.attempt}:prompt`, exec.job.inlineBytes);
-  return {
-    plan,
-    outcome: {
-      kind: 'delegated',
-      spec,
-      task: { agent, prompt: stored, reviewed: exec.definition.agent.afterTool && true },
-    },
   };
 }
 

@@ -6,9 +6,8 @@ import { allToolsOf, type Host } from '../host.ts';
 import type { RunningActivity } from '../running-activity.ts';
 import { suspensionOf } from '../tool.ts';
 import { outputOfTask } from '../transcript.ts';
-import { TASK } from '../validate.ts';
 import { type BoxedTool, clear, clearedInput, questionOf } from './clearance.ts';
-import { delegated, result, reviewed, suspended } from './endings.ts';
+import { result, reviewed, suspended } from './endings.ts';
 import { type Execution, idOf, openExecution } from './execution.ts';
 import { errorOutput } from './values.ts';
 
@@ -84,9 +83,7 @@ async function runRound(exec: Execution): Promise<CallEntry> {
   const { tool, plan, input } = prepared;
   const [question, ...questions] = plan.questions;
   if (question) return suspended(exec, { ...plan, questions }, question);
-  return exec.call.toolName === TASK && exec.definition.team.length > 0
-    ? delegated(exec, plan)
-    : execute(exec, tool, plan, input);
+  return exec.definition.builtIns.get(exec.call.toolName)?.run(exec, plan) ?? execute(exec, tool, plan, input);
 }
 
 async function once(host: Host, scope: Scope, id: string, work: () => Promise<CallEntry>): Promise<ToolOutcome> {
