@@ -1,5 +1,4 @@
-// Reads a provider's stream into the result that its doGenerate would have given. `streamText` does the same through a
-// chain of web streams, which costs several times as much for each call and for each chunk.
+// Puts a streamed reply together into the result that the provider's doGenerate would have given.
 import type { Model } from '../agent.ts';
 
 // The other versions of the provider interface differ only in fields that pass through here unread.
@@ -15,11 +14,10 @@ export const UNFINISHED = 'the stream ended before the reply was finished';
 const BLOCK_PART = /^(text|reasoning)-(start|delta|end)$/;
 const WHOLE_PARTS = ['tool-call', 'tool-result', 'tool-approval-request', 'file', 'reasoning-file', 'source', 'custom'];
 
-/** `screen` sees each part first, and returns it, another in its place, or null to leave it out. */
-export async function gather(
-  { stream, response }: StreamResult,
-  screen: (part: StreamPart) => StreamPart | null,
-): Promise<Generated> {
+/** Shows `onPart` each part of a reply, and resolves at its end. */
+export type ReadParts = (onPart: (part: StreamPart) => void) => Promise<void>;
+
+export async function gather(read: ReadParts, response: StreamResult['response']): Promise<Generated> {
   const content: Content[] = [];
   const blocks = new Map<string, Block>();
   let rest: Partial<Generated> = { response, warnings: [] };
@@ -38,15 +36,13 @@ export async function gather(
     block.providerMetadata = part.providerMetadata ?? block.providerMetadata;
   }
 
-  for await (const sent of stream) {
-    const part = screen(sent);
-    if (!part) continue;
+  await read((part) => {
     if (BLOCK_PART.test(part.type)) addToBlock(part as Parameters<typeof addToBlock>[0]);
     else if (part.type === 'stream-start' || part.type === 'finish') rest = { ...rest, ...part };
     else if (part.type === 'response-metadata') rest.response = { ...rest.response, ...part };
     else if (WHOLE_PARTS.includes(part.type) && !('preliminary' in part && part.preliminary))
       content.push(part as Content);
-  }
+  });
   if (!rest.finishReason) throw new Error(UNFINISHED);
   return { ...rest, content } as Generated;
 }

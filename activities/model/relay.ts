@@ -4,7 +4,7 @@ import { LIMITS } from '../../workflows/protocol/limits.ts';
 import { utf8Bytes } from '../../workflows/protocol/text.ts';
 import { nestsTooDeeply } from '../../workflows/protocol/verbs.ts';
 import type { Model } from '../agent.ts';
-import { gather, type ProviderModel, type StreamPart, type StreamResult } from './gather.ts';
+import { gather, type ProviderModel, type ReadParts, type StreamPart, type StreamResult } from './gather.ts';
 
 type CallOptions = Parameters<ProviderModel['doStream']>[0];
 
@@ -25,6 +25,16 @@ function isTooDeep(json: string): boolean {
   }
 }
 
+function streamOf(read: ReadParts): ReadableStream<StreamPart> {
+  return new ReadableStream({
+    async start(parts) {
+      // As a part, not as a broken stream, an error lets the SDK end its spans.
+      await read((part) => parts.enqueue(part)).catch((error: unknown) => parts.enqueue({ type: 'error', error }));
+      parts.close();
+    },
+  });
+}
+
 /**
  * The SDK's spans record a call's headers and a provider's error as they are, and both can hold a key. So the headers
  * are added here, and the error stays here.
@@ -43,36 +53,34 @@ export class Relay {
     private readonly redacted: (error: unknown) => Promise<Error>,
   ) {}
 
-  /** The model for the SDK to call. Either of its methods streams from the provider. */
+  /** The model for the SDK to call. Its two methods are two views of the one stream that `#open` reads. */
   get model(): Model {
-    const screen = (part: StreamPart): StreamPart | null => this.#screen(part);
     const own: Record<string | symbol, unknown> = {
-      doGenerate: (options: CallOptions) => this.#guarded(async () => gather(await this.#open(options), screen)),
-      doStream: (options: CallOptions) => this.#guarded(async () => this.#piped(await this.#open(options))),
+      doGenerate: (options: CallOptions) => this.#open(options).then(({ read, response }) => gather(read, response)),
+      doStream: (options: CallOptions) =>
+        this.#open(options).then(({ read, ...rest }) => ({ ...rest, stream: streamOf(read) })),
     };
     const get = (model: Model, key: string | symbol): unknown =>
       Object.hasOwn(own, key) ? own[key] : Reflect.get(model, key);
     return new Proxy(this.options.model, { get });
   }
 
-  async #open(options: CallOptions): Promise<StreamResult> {
-    const { model, headers } = this.options;
-    const result = await (model as ProviderModel).doStream({ ...options, headers: { ...options.headers, ...headers } });
+  async #open(options: CallOptions): Promise<Omit<StreamResult, 'stream'> & { read: ReadParts }> {
+    const model = this.options.model as ProviderModel;
+    const headers = { ...options.headers, ...this.options.headers };
+    const { stream, ...rest } = await this.#guarded(() => model.doStream({ ...options, headers }));
     this.accepted = true;
-    return result;
+    const read: ReadParts = (onPart) =>
+      this.#guarded(async () => {
+        for await (const sent of stream) {
+          const part = this.#screen(sent);
+          if (part) onPart(part);
+        }
+      });
+    return { ...rest, read };
   }
 
-  #piped({ stream, ...rest }: StreamResult): StreamResult {
-    const transform = async (sent: StreamPart, next: TransformStreamDefaultController<StreamPart>): Promise<void> => {
-      // As a part, not as a broken stream, an error lets the SDK end its spans.
-      const part = await this.#guarded(() => this.#screen(sent)).catch((error: unknown) => ({ type: 'error', error }));
-      if (part) next.enqueue(part as StreamPart);
-      if (this.failure) next.terminate();
-    };
-    return { ...rest, stream: stream.pipeThrough(new TransformStream({ transform })) };
-  }
-
-  async #guarded<T>(work: () => T | Promise<T>): Promise<T> {
+  async #guarded<T>(work: () => PromiseLike<T>): Promise<T> {
     try {
       return await work();
     } catch (error) {

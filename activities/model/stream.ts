@@ -105,7 +105,8 @@ async function read(request: ModelRequest, relay: Relay, abortSignal: AbortSigna
     onStepFinish: (finished: StepResult<ToolSet>) => void (step = finished),
   };
   if (telemetry) {
-    // Only its spans have the time to the first chunk. Its default onError logs the error.
+    // Only `streamText` has the documented spans and the time to the first chunk, but its chain of web streams costs
+    // several times as much for each call and each chunk. Its default onError logs the error.
     const traced = streamText({ ...call, experimental_telemetry: { isEnabled: true, ...telemetry }, onError() {} });
     const errors: unknown[] = [];
     for await (const part of traced.fullStream) if (part.type === 'error') errors.push(part.error);

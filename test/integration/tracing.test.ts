@@ -77,6 +77,9 @@ test('the tree, its handles, model calls and tools are in the trace of the calle
     'ai.telemetry.functionId': 'billing',
     'ai.prompt': expect.stringContaining('Refund it'),
   });
+  const requests = named(/^ai\.streamText\.doStream$/);
+  expect(requests.map(({ parentSpanId }) => parentSpanId)).toEqual(modelSpans().map((s) => s.spanContext().spanId));
+  for (const { attributes } of requests) expect(attributes['ai.response.msToFirstChunk']).toBeGreaterThan(0);
 });
 
 test('spans hold no header, nor a key that the provider quotes', async () => {

@@ -57,6 +57,16 @@ describe.each([
     });
   });
 
+  test('a connection that breaks in mid-reply is charged for, and tried again', async () => {
+    const stream = new ReadableStream({
+      start: (controller) => HI.forEach((part) => controller.enqueue(part)),
+      pull: (controller) => controller.error(new TypeError('terminated')),
+    });
+    const streamed = await attempt([], { model: new MockLanguageModelV3({ doStream: { stream } }) });
+    expect(streamed).toMatchObject({ fault: { kind: 'transient', message: 'terminated', refused: false } });
+    expect(streamed.usage.tokens).toBeGreaterThan(0);
+  });
+
   test('blocks keep their order and signatures, though they interleave and share ids', async () => {
     const providerMetadata = { maker: { signature: 's' } };
     const [open, ...thought] = block('reasoning', '1', 'Hm', { providerMetadata });
