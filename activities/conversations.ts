@@ -1,10 +1,11 @@
 import { activityInfo } from '@temporalio/activity';
 import type { ModelMessage } from 'ai';
+import { LRUCache } from 'lru-cache';
+import type { Store } from '../store/store.ts';
 import type { Address } from '../workflows/protocol/messages.ts';
 import type { StepEntry } from './entries.ts';
-import { TreeStore } from './tree-store.ts';
-import type { Store } from '../store/store.ts';
 import { compacted, messagesOfStep, withReply } from './transcript.ts';
+import { TreeStore } from './tree-store.ts';
 
 const CACHE_BYTES = 128 * 1024 * 1024;
 const CACHE_ENTRIES = 10_000;
@@ -36,8 +37,11 @@ function addStep(draft: Conversation, step: StepEntry, messages: ModelMessage[])
 
 /** Reads transcripts, and keeps the recently used ones so that a step reads only what is new. */
 export class Conversations {
-  readonly #cache = new Map<string, Conversation>();
-  #bytes = 0;
+  readonly #cache = new LRUCache<string, Conversation>({
+    max: CACHE_ENTRIES,
+    maxSize: CACHE_BYTES,
+    sizeCalculation: ({ bytes }) => bytes,
+  });
 
   constructor(readonly store: Store) {}
 
@@ -54,29 +58,14 @@ export class Conversations {
     const { steps, fromStart } = await store.steps(head, cached.head);
     const draft = draftOf(fromStart ? EMPTY : cached, head);
     for (const step of steps) addStep(draft, step, await messagesOfStep(store, draft.messages.at(-1), step));
-    return this.#remember(keyOf(address), draft);
+    this.#cache.set(keyOf(address), draft);
+    return draft;
   }
 
   /** Notes a step that was just stored, so that its calls need not read it back. `before` are its first messages. */
   extend(address: Address, past: Conversation, head: string, step: StepEntry, before: ModelMessage[]): void {
     const draft = draftOf(past, head);
     addStep(draft, step, withReply(before, step));
-    this.#remember(keyOf(address), draft);
-  }
-
-  #forget(key: string): void {
-    this.#bytes -= this.#cache.get(key)?.bytes ?? 0;
-    this.#cache.delete(key);
-  }
-
-  #remember(key: string, conversation: Conversation): Conversation {
-    this.#forget(key);
-    this.#cache.set(key, conversation);
-    this.#bytes += conversation.bytes;
-    for (const oldest of this.#cache.keys()) {
-      if (this.#bytes <= CACHE_BYTES && this.#cache.size <= CACHE_ENTRIES) break;
-      this.#forget(oldest);
-    }
-    return conversation;
+    this.#cache.set(keyOf(address), draft);
   }
 }

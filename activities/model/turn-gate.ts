@@ -1,48 +1,29 @@
 import { ApplicationFailure } from '@temporalio/activity';
-import { untilAborted } from '../abort.ts';
+import PQueue from 'p-queue';
 
 /** Lets a fixed number of model calls run at once, first in first out. */
 export class TurnGate {
-  #running = 0;
-  readonly #waiting = new Set<() => void>();
+  readonly #queue: PQueue;
 
   /** A waiting call holds an activity slot, so only `maxSlots` calls may run or wait. The other slots stay for tools. */
   constructor(
-    private readonly maxRunning: number,
+    maxRunning: number,
     private readonly maxSlots: number,
-  ) {}
+  ) {
+    this.#queue = new PQueue({ concurrency: maxRunning });
+  }
 
-  /** Resolves to the function that gives the place up. */
+  /** Resolves to the function that lets the next call in. An abort does that too. */
   async enter(signal: AbortSignal): Promise<() => void> {
-    if (this.#running + this.#waiting.size >= this.maxSlots) {
+    if (this.#queue.pending + this.#queue.size >= this.maxSlots) {
       throw ApplicationFailure.create({
         message: 'waiting for maxConcurrentTurns',
         category: 'BENIGN',
         nextRetryDelay: 1000,
       });
     }
-    if (this.#running < this.maxRunning) this.#running++;
-    else await this.#wait(signal);
-    return () => this.#leave();
-  }
-
-  async #wait(signal: AbortSignal): Promise<void> {
-    let admit = (): void => {};
-    const admitted = new Promise<void>((resolve) => (admit = resolve));
-    this.#waiting.add(admit);
-    try {
-      await untilAborted(signal, () => admitted);
-    } catch (error) {
-      // The place may have been handed over in the same moment.
-      if (!this.#waiting.delete(admit)) this.#leave();
-      throw error;
-    }
-  }
-
-  #leave(): void {
-    const [admit] = this.#waiting;
-    if (!admit) return void this.#running--;
-    this.#waiting.delete(admit);
-    admit();
+    return new Promise((admit, reject) => {
+      this.#queue.add(() => new Promise<void>((leave) => admit(leave)), { signal }).catch(reject);
+    });
   }
 }

@@ -1,5 +1,6 @@
 // Cancellable waiting. Nothing started here outlives the promise that it serves.
 import { setMaxListeners } from 'node:events';
+import pMap from 'p-map';
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const FAN_OUT = 16;
@@ -56,17 +57,8 @@ export function backOff(firstMs: number, longestMs: number): Task<void> {
 }
 
 /** `map` with a bounded number of calls in flight. */
-export async function mapBounded<T, U>(items: T[], map: (item: T) => Promise<U>): Promise<U[]> {
-  const results: U[] = [];
-  const queue = items.entries();
-  const drain: Task<void> = async (signal) => {
-    for (const [index, item] of queue) {
-      signal.throwIfAborted();
-      results[index] = await map(item);
-    }
-  };
-  await race([(signal) => Promise.all(Array.from({ length: FAN_OUT }, () => drain(signal)))]);
-  return results;
+export function mapBounded<T, U>(items: T[], map: (item: T) => Promise<U>): Promise<U[]> {
+  return pMap(items, map, { concurrency: FAN_OUT });
 }
 
 /** Remembers a ring until somebody has heard it. */
