@@ -1,6 +1,7 @@
 // The JSON bodies of store entries. They are a stored format: add fields, and never change one's meaning.
 import type { AssistantModelMessage, ToolResultPart } from 'ai';
 import type { ModelOutcome, Question, ToolOutcome, Unsaved } from '../workflows/protocol/jobs.ts';
+import type { Answer } from '../workflows/protocol/types.ts';
 
 export type ToolOutput = ToolResultPart['output'];
 
@@ -29,6 +30,10 @@ export interface Plan {
   shown: string;
   /** What has to be answered with `ok` before it runs. */
   questions: Question[];
+  /** Whether the tool's own `needsApproval` wanted an approval. A plan of 0.1.0 does not say. */
+  needsApproval?: boolean;
+  /** The answer to the tool's own question, held until the hooks' questions are answered too. */
+  answer?: Answer;
 }
 
 /** How one execution of a call ended. */

@@ -14,7 +14,10 @@ export interface ToolContext extends HookContext {
   toolCallId: string;
   /** What the model was sent before it made the call. */
   messages: ModelMessage[];
-  /** Set when the call runs after a request of its own was answered with `ok`. */
+  /**
+   * For `execute`, the `ok` answer to its own `suspend` or `needsApproval`, and never one to a hook's question alone.
+   * For `afterTool`, the call's last answer.
+   */
   answer?: Answer;
   /** The same for every execution of this call, and for no other call in any tree. */
   idempotencyKey: string;

@@ -6,6 +6,7 @@ import type { Toolbox } from '../definitions.ts';
 import type { Plan } from '../entries.ts';
 import { type SuspendOptions, suspensionOf, type ToolContext } from '../tool.ts';
 import { checkSuspension } from '../validate.ts';
+import { withAnswer } from './execution.ts';
 import { validated, wellFormed } from './values.ts';
 
 export type BoxedTool = NonNullable<ReturnType<Toolbox['tools']['get']>>;
@@ -23,6 +24,10 @@ async function check(tool: BoxedTool, input: unknown): Promise<unknown> {
   return validated(tool.schema, structuredClone(input)).catch((error: unknown) => {
     throw new Error(`The arguments do not fit the tool's schema:\n${messageOf(error)}`);
   });
+}
+
+async function wantsApproval({ needsApproval }: BoxedTool, input: unknown, ctx: ToolContext): Promise<boolean> {
+  return Boolean(typeof needsApproval === 'function' ? await needsApproval(input, ctx) : needsApproval);
 }
 
 /** Throws what the model is to be told, if the call may not run. */
@@ -53,14 +58,29 @@ export async function clear(
     else throw new Error('Denied: beforeTool must return nothing, { input }, { deny } or suspend(…)');
   }
   const shown = shownOf(value);
-  const { needsApproval, approvalTimeoutMs: timeoutMs } = tool;
-  if (typeof needsApproval === 'function' ? await needsApproval(value, ctx) : needsApproval) {
-    asked.push({ kind: APPROVAL, prompt: `Run ${name}?`, timeoutMs });
-  }
+  const timeoutMs = tool.approvalTimeoutMs;
+  const needsApproval = await wantsApproval(tool, value, ctx);
+  if (needsApproval) asked.push({ kind: APPROVAL, prompt: `Run ${name}?`, timeoutMs });
   // Every question shows the final input, so one approval serves for all who wanted one.
   const approval = asked.find(({ kind }) => kind === APPROVAL);
   if (approval) approval.timeoutMs ??= timeoutMs;
-  return { input, shown, questions: asked.filter((question) => question.kind !== APPROVAL || question === approval) };
+  const questions = asked.filter((question) => question.kind !== APPROVAL || question === approval);
+  return { input, shown, questions, needsApproval };
+}
+
+/** Whether a question of the plan is the approval that the tool itself wanted, alone or along with a hook. */
+export async function isOwnApproval(
+  tool: BoxedTool,
+  plan: Plan,
+  { kind }: Question,
+  hooks: BeforeTool[],
+  ctx: ToolContext,
+): Promise<boolean> {
+  if (kind !== APPROVAL) return false;
+  if (plan.needsApproval !== undefined) return plan.needsApproval;
+  // The plan is 0.1.0's. `needsApproval` may have changed its mind since, so it is asked only if a hook may have asked.
+  if (hooks.length === 0) return Boolean(tool.needsApproval);
+  return wantsApproval(tool, await clearedInput(tool, plan), withAnswer(ctx, undefined));
 }
 
 /** The input that was cleared, even if the schema has a default that differs from one parse to the next. */

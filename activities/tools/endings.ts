@@ -8,6 +8,8 @@ import type { Execution } from './execution.ts';
 import { errorOutput, fit, outputOf, textOfOutput } from './values.ts';
 
 const DEFAULT_OUTPUT_BYTES = 256 * 1024;
+/** No budget counts a call's rounds, so a tool that always asks and a `waitFor` that always approves would never end. */
+const MAX_REQUESTS_PER_CALL = 20;
 
 export function result({ host, id, job }: Execution, given: ToolOutput): CallEntry {
   const output = fit(given, host.options.maxToolOutputBytes ?? DEFAULT_OUTPUT_BYTES);
@@ -15,11 +17,12 @@ export function result({ host, id, job }: Execution, given: ToolOutput): CallEnt
   return { output, outcome: { kind: 'result', ref: id, bytes: jsonBytes(output), preview: start } };
 }
 
-export async function suspended(
-  { store, id, job, call, activity }: Execution,
-  plan: Plan,
-  question: Question,
-): Promise<CallEntry> {
+export async function suspended(exec: Execution, plan: Plan, question: Question): Promise<CallEntry> {
+  const { store, id, job, call, activity } = exec;
+  if (job.round >= MAX_REQUESTS_PER_CALL) {
+    const limit = `a call may ask at most ${MAX_REQUESTS_PER_CALL} times (requestsPerCall)`;
+    return result(exec, errorOutput(`The call was stopped unfinished: it asked again, and ${limit}.`));
+  }
   const { kind, timeoutMs, ...asked } = question;
   const details = { ...asked, tool: { name: call.toolName, input: JSON.parse(plan.shown) as unknown } };
   if (!nestsTooDeeply(details) && jsonBytes(details) <= job.inlineBytes) {

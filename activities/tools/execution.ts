@@ -28,6 +28,10 @@ export interface Execution {
 
 export const idOf = ({ step, index }: ToolJob, round: number | 'review'): string => `${step}.${index}.${round}`;
 
+/** Changes the context in place: to spread it would copy the transcript. Each use of `guard` has its own. */
+export const withAnswer = (ctx: ToolContext, answer: ToolContext['answer']): ToolContext =>
+  Object.assign(ctx, { answer });
+
 export async function openExecution(
   host: Host,
   scope: Scope,

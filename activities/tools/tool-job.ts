@@ -6,9 +6,9 @@ import { allToolsOf, type Host } from '../host.ts';
 import type { RunningActivity } from '../running-activity.ts';
 import { suspensionOf } from '../tool.ts';
 import { outputOfTask } from '../transcript.ts';
-import { type BoxedTool, clear, clearedInput, questionOf } from './clearance.ts';
+import { type BoxedTool, clear, clearedInput, isOwnApproval, questionOf } from './clearance.ts';
 import { result, reviewed, suspended } from './endings.ts';
-import { type Execution, idOf, openExecution } from './execution.ts';
+import { type Execution, idOf, openExecution, withAnswer } from './execution.ts';
 import { errorOutput } from './values.ts';
 
 /** An idempotent tool that takes its worker down every time must not do so for ever. */
@@ -23,7 +23,12 @@ async function drain(returned: unknown): Promise<unknown> {
   return value;
 }
 
-async function execute(exec: Execution, tool: BoxedTool, plan: Plan, input: unknown): Promise<CallEntry> {
+async function execute(
+  exec: Execution,
+  tool: BoxedTool,
+  { answer, ...plan }: Plan,
+  input: unknown,
+): Promise<CallEntry> {
   // The mark is on disk before the tool starts, so a later attempt can tell "never began" from "was cut off".
   const isFirst = await exec.store.begin(exec.id, { flush: !tool.idempotent });
   if (!isFirst && (!tool.idempotent || exec.activity.attempt > MAX_ATTEMPTS)) return result(exec, CUT_OFF);
@@ -33,7 +38,7 @@ async function execute(exec: Execution, tool: BoxedTool, plan: Plan, input: unkn
   try {
     value = await exec.guard((ctx) => {
       signal = ctx.abortSignal;
-      return drain(tool.execute(input, ctx));
+      return drain(tool.execute(input, withAnswer(ctx, answer)));
     }, tool.timeoutMs);
     const suspension = suspensionOf(value);
     question = suspension && questionOf(suspension);
@@ -50,10 +55,25 @@ async function execute(exec: Execution, tool: BoxedTool, plan: Plan, input: unkn
   return question ? suspended(exec, plan, question) : reviewed(exec, input, value, false, tool);
 }
 
+/** The request that this round's answer is to. */
+interface Asked {
+  plan: Plan;
+  question: Question;
+  /** The tool had begun, so the question is its own `suspend`. Any other comes from the plan. */
+  byTool: boolean;
+}
+
+async function lastAsked({ store, job }: Execution): Promise<Asked | undefined> {
+  if (job.round === 0) return undefined;
+  const id = idOf(job, job.round - 1);
+  const [{ plan, outcome }, byTool] = await Promise.all([store.get<CallEntry>(id), store.hasBegun(id)]);
+  return plan && outcome.kind === 'suspended' ? { plan, question: outcome.question, byTool } : undefined;
+}
+
 /** Throws what the model is to be told, if the call does not get to run. */
 async function prepare(
   exec: Execution,
-  earlier: Plan | undefined,
+  asked: Asked | undefined,
 ): Promise<{ tool: BoxedTool; plan: Plan; input: unknown }> {
   const { host, definition, call, job } = exec;
   if (job.answer && !job.answer.ok)
@@ -67,14 +87,16 @@ async function prepare(
     if (!tool)
       throw new Error(`There is no tool "${call.toolName}". The tools are: ${[...tools.keys()].join(', ') || 'none'}.`);
     const hooks = [definition.agent.beforeTool, host.options.beforeTool].filter((hook) => hook !== undefined);
-    const plan = earlier ?? (await clear(call.toolName, tool, call.input, hooks, ctx));
+    const plan = asked?.plan ?? (await clear(call.toolName, tool, call.input, hooks, ctx));
+    // To the tool an answer may mean "go ahead", so it must not get one that was given to a hook alone.
+    if (asked && (asked.byTool || (await isOwnApproval(tool, plan, asked.question, hooks, ctx))))
+      plan.answer = job.answer;
     return { tool, plan, input: await clearedInput(tool, plan) };
   });
 }
 
 async function runRound(exec: Execution): Promise<CallEntry> {
-  const earlier = exec.job.round > 0 ? await exec.store.get<CallEntry>(idOf(exec.job, exec.job.round - 1)) : undefined;
-  const prepared = await prepare(exec, earlier?.plan).catch(messageOf);
+  const prepared = await prepare(exec, await lastAsked(exec)).catch(messageOf);
   exec.activity.handOverIfEvicted();
   // An earlier attempt may have been cleared where this one is not. To say "not run", or to ask, would run it twice.
   const isCleared = typeof prepared !== 'string' && prepared.plan.questions.length === 0;
