@@ -7,6 +7,7 @@ import { accepted, refusal } from './errors.ts';
 import { checkOptions } from './operations/input.ts';
 import { Link } from './transport/link.ts';
 import { listTrees, type TreeInfo } from './operations/list.ts';
+import type { OutputOf, Typed } from './operations/output-type.ts';
 import { runTree, startTree } from './operations/start.ts';
 import { Tree } from './tree.ts';
 
@@ -22,10 +23,6 @@ export interface StartOptions extends TreeInput {
 }
 
 export type RunOptions = Omit<StartOptions, 'agent' | 'prompt'>;
-
-/** All that `run` needs to know of an agent's type. */
-type Typed = { readonly name: string; readonly outputType?: unknown };
-type OutputOf<Agent> = Agent extends { readonly outputType?: infer Output } ? Output : unknown;
 
 const RUN_OPTIONS = ['id', 'budget', 'context', 'inboxCap', 'shutdownMs'];
 

@@ -5,6 +5,7 @@ import { readMessages, wholeRequest, wholeSnapshot } from './operations/errands.
 import { checkOptions } from './operations/input.ts';
 import type { Target } from './transport/target.ts';
 import { query } from './transport/query.ts';
+import type { OnlyIfAgent, OutputOf } from './operations/output-type.ts';
 import { stream, type StreamEvent, type StreamOptions } from './operations/stream.ts';
 import { explained, inspect, survey, walk } from './operations/survey.ts';
 import { close, send, spawn } from './operations/verbs.ts';
@@ -62,9 +63,12 @@ export class Handle {
     return send(this.#target, 'wake', typeof options === 'object' ? { ...options, prompt } : options);
   }
 
+  /** A turn's Result, with the output of `typeof agent`. */
+  wait<Agent>(this: OnlyIfAgent<Agent>, options?: WaitOptions): Promise<Result<OutputOf<Agent>>>;
   /** A turn's Result. It adds no history, and outlasts restarts of workers and of the server. */
-  wait<Output = unknown>(options: WaitOptions = {}): Promise<Result<Output>> {
-    return wait(this.#target, options) as Promise<Result<Output>>;
+  wait<Output = unknown>(options?: WaitOptions): Promise<Result<Output>>;
+  wait(options: WaitOptions = {}): Promise<Result> {
+    return wait(this.#target, options);
   }
 
   /** A turn's events from its start, ending with the Result that `wait` would give. */

@@ -9,6 +9,7 @@ import { refusal } from './errors.ts';
 import { type CloseOptions, Handle, type SpawnOptions, type VerbOptions } from './handle.ts';
 import type { Link } from './transport/link.ts';
 import type { Target } from './transport/target.ts';
+import type { OnlyIfAgent, OutputOf } from './operations/output-type.ts';
 import { resume } from './operations/resume.ts';
 import { explained, walk } from './operations/survey.ts';
 import { send } from './operations/verbs.ts';
@@ -44,8 +45,11 @@ export class Tree {
     return this.root.spawn(agent, options);
   }
 
+  /** The next Result, with the output of `typeof agent`. */
+  wait<Agent>(this: OnlyIfAgent<Agent>, options?: Omit<WaitOptions, 'turn'>): Promise<Result<OutputOf<Agent>>>;
   /** The next Result of a tree that `run` started. */
-  wait<Output = unknown>(options?: Omit<WaitOptions, 'turn'>): Promise<Result<Output>> {
+  wait<Output = unknown>(options?: Omit<WaitOptions, 'turn'>): Promise<Result<Output>>;
+  wait(options?: WaitOptions): Promise<Result> {
     return this.root.wait(options);
   }
 
@@ -70,9 +74,12 @@ export class Tree {
     return send(this.#root, 'answer', answer);
   }
 
+  /** Answers, then gives the next Result, with the output of `typeof agent`. */
+  resume<Agent>(this: OnlyIfAgent<Agent>, answer: Answer & VerbOptions): Promise<Result<OutputOf<Agent>>>;
   /** Answers, then gives the next Result of the asker's top-level ancestor. A refusal is thrown. */
-  resume<Output = unknown>(answer: Answer & VerbOptions): Promise<Result<Output>> {
-    return resume(this.#root, answer) as Promise<Result<Output>>;
+  resume<Output = unknown>(answer: Answer & VerbOptions): Promise<Result<Output>>;
+  resume(answer: Answer & VerbOptions): Promise<Result> {
+    return resume(this.#root, answer);
   }
 
   close(options?: CloseOptions): Promise<Reply> {

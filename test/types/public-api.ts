@@ -1,7 +1,7 @@
 // Compiled by `npm run typecheck`, never run.
 import { tool as sdkTool } from 'ai';
 import { agent, type Request, suspend, tool } from 'coppice';
-import type { Coppice } from 'coppice/client';
+import type { Coppice, Handle, Result, Tree } from 'coppice/client';
 import { createWorker } from 'coppice/worker';
 import { z } from 'zod';
 
@@ -34,6 +34,32 @@ if (result.status === 'done') is<{ total: number }>()(result.output);
 if (result.status === 'pending') is<Request>()(result.pending);
 if (result.status === 'error') is<undefined>()(result.output);
 if (result.isError) is<string>()(result.error);
+
+declare const handle: Handle;
+declare const tree: Tree;
+const answer = { id: 'request', ok: true };
+type Total = { total: number };
+
+is<Result<Total>>()(await handle.wait<typeof extract>({ turn: 1 }));
+is<Result<Total>>()(await tree.wait<typeof extract>());
+is<Result<Total>>()(await tree.resume<typeof extract>(answer));
+export const chat = agent('chat', { does: 'chats' });
+is<Awaited<ReturnType<typeof coppice.run<typeof chat>>>>()(await handle.wait<typeof chat>());
+
+// Any type that is not an agent's is the output's own.
+type Person = { name: string; does: string };
+is<Result>()(await handle.wait());
+is<Result>()(await tree.resume(answer));
+is<Result<Total>>()(await handle.wait<Total>());
+is<Result<Person>>()(await handle.wait<Person>());
+is<Result<Person>>()(await tree.wait<Person>());
+is<Result<Person>>()(await tree.resume<Person>(answer));
+is<Result<Person & Record<string, string>>>()(await handle.wait<Person & Record<string, string>>());
+is<Result<any>>()(await handle.wait<any>());
+is<Result<never>>()(await handle.wait<never>());
+export const waitOn = async <T>(h: Handle): Promise<Result<T>> => h.wait<T>();
+export const resumeAs = async <T extends Person>(t: Tree): Promise<Result<T>> => t.resume<T>(answer);
+export const inferred: Result<Total>[] = [await handle.wait(), await tree.wait(), await tree.resume(answer)];
 
 // @ts-expect-error A model is an object, never a string.
 agent('a', { does: 'x', model: 'openai/gpt-5' });
