@@ -21,7 +21,7 @@ function mayImport(files, allowed, ...packages) {
 }
 
 export default defineConfig(
-  { ignores: ['dist', 'test/types/from-docs', '.coppice', '**/node_modules'] },
+  { ignores: ['dist', 'workflows/released', 'test/types/from-docs', '.coppice', '**/node_modules'] },
   js.configs.recommended,
   ts.configs.recommended,
   {

@@ -15,7 +15,24 @@ interface Deflated {
 
 export type Carried = Handle | Deflated;
 
-export function fits(carried: Carried): boolean {
+/** A verb that only a later engine can read. */
+export interface DeferredVerb {
+  verb: string;
+  input: unknown;
+}
+
+export interface WithVerbs {
+  version: `${number}+verbs`;
+  record: Carried;
+  verbs: DeferredVerb[];
+}
+
+/** The version is one that this engine refuses, so that a worker with no later engine cannot drop the verbs. */
+export function withVerbs(record: Carried, verbs: DeferredVerb[]): Carried | WithVerbs {
+  return verbs.length === 0 ? record : { version: `${RECORD_VERSION}+verbs`, record, verbs };
+}
+
+export function fits(carried: Carried | WithVerbs): boolean {
   return jsonBytes(carried) <= MAX_BYTES;
 }
 

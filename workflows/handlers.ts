@@ -1,13 +1,21 @@
 // Signals, Updates and queries. Handlers never throw, since a throw in one would stick the workflow.
-import { currentUpdateInfo, defineQuery, defineSignal, defineUpdate, setHandler } from '@temporalio/workflow';
+import {
+  ApplicationFailure,
+  currentUpdateInfo,
+  defineQuery,
+  defineSignal,
+  defineUpdate,
+  setHandler,
+} from '@temporalio/workflow';
+import { noteRefusal } from './core/replies.ts';
 import { VIEWS } from './core/views.ts';
 import type { Order, Report } from './protocol/messages.ts';
-import { HANDLE_ID, parentIdOf, SIGNAL } from './protocol/names.ts';
+import { FAILURE, HANDLE_ID, parentIdOf, SIGNAL } from './protocol/names.ts';
 import type { QueryName } from './protocol/queries.ts';
-import { utf8Bytes } from './protocol/text.ts';
+import { jsonBytes, utf8Bytes } from './protocol/text.ts';
 import { LIMITS } from './protocol/limits.ts';
 import type { Reply } from './protocol/types.ts';
-import type { Verb } from './protocol/verbs.ts';
+import { nestsTooDeeply, parseVerb, type Verb } from './protocol/verbs.ts';
 import { evict } from './perform.ts';
 import type { Session } from './session.ts';
 
@@ -29,17 +37,48 @@ const QUERIES: Partial<Record<QueryName, string>> = {
 
 const INTERNAL = { description: 'Used by Coppice itself.' };
 
+/** Room for the longest prompt, which leaves a deflated record the rest of a payload. */
+const DEFERRED_BYTES = LIMITS.promptBytes + LIMITS.inboxItemBytes;
+
+const isOwn = (verb: string): verb is Verb => Object.hasOwn(VERBS, verb);
+
+/** What this engine cannot read may be a later engine's verb or option, so that engine gets to judge it. */
+function isForSuccessor(session: Session, verb: string, input: unknown): boolean {
+  if (!session.host.successor || session.h.closing || (isOwn(verb) && parseVerb(verb, input).ok)) return false;
+  return !nestsTooDeeply(input) && jsonBytes([session.deferred, input]) <= DEFERRED_BYTES && session.mustMove;
+}
+
+function takeVerb(session: Session, verb: string, input: unknown, key?: string): { reply?: Reply } {
+  if (isOwn(verb)) return session.verb(verb, input, key);
+  const error = `${session.h.id} is on an earlier version of Coppice, and cannot take ${verb} now`;
+  noteRefusal(session.h, verb, { ok: false, error });
+  return { reply: { ok: false, error } };
+}
+
 function setVerbHandlers(session: Session): void {
-  for (const [verb, description] of Object.entries(VERBS) as [Verb, string][]) {
-    setHandler(defineSignal<[unknown]>(verb), (input) => void session.verb(verb, input), { description });
+  for (const verb of new Set([...Object.keys(VERBS), ...(session.host.successor?.verbs ?? [])])) {
+    const options = isOwn(verb) ? { description: VERBS[verb] } : {};
+    const signal = (input: unknown): void => {
+      if (!isForSuccessor(session, verb, input)) return void takeVerb(session, verb, input);
+      session.deferred.push({ verb, input });
+      session.signals++;
+      session.notify();
+    };
+    setHandler(defineSignal<[unknown]>(verb), signal, options);
     if (verb === 'wait') continue;
     const update = (input: unknown): Promise<Reply> => {
+      if (isForSuccessor(session, verb, input)) {
+        session.updates++;
+        session.notify();
+        const message = `${session.h.id} is moving to a later version of Coppice. Send the ${verb} again, or as a signal.`;
+        throw ApplicationFailure.retryable(message, FAILURE.moving);
+      }
       // The server forgets update ids at continue-as-new; as a key, the id outlasts that.
       const id = currentUpdateInfo()?.id ?? '';
       const key = id.length <= LIMITS.keyBytes ? id : `update-${session.h.counters.verb}`;
-      return session.replyOf(session.verb(verb, input, key));
+      return session.replyOf(takeVerb(session, verb, input, key));
     };
-    setHandler(defineUpdate<Reply, [unknown]>(verb), update, { description });
+    setHandler(defineUpdate<Reply, [unknown]>(verb), update, options);
   }
 }
 

@@ -1,6 +1,8 @@
 import { CancellationScope } from '@temporalio/workflow';
+import type { DeferredVerb } from './carry.ts';
 import { type Event, step, verb } from './core/machine.ts';
 import type { Handle } from './core/record.ts';
+import type { EngineHost } from './protocol/engine.ts';
 import type { Reply } from './protocol/types.ts';
 import type { Verb } from './protocol/verbs.ts';
 
@@ -21,7 +23,16 @@ export class Session {
   readonly #shield = new CancellationScope({ cancellable: false });
   #unanswered: { record: { reply?: Reply }; resolve: (reply: Reply) => void }[] = [];
 
-  constructor(readonly h: Handle) {}
+  readonly deferred: DeferredVerb[] = [];
+
+  constructor(
+    readonly host: EngineHost,
+    readonly h: Handle,
+  ) {}
+
+  get mustMove(): boolean {
+    return this.host.successor?.isDue() ?? false;
+  }
 
   step(event: Event): void {
     if (event.type === 'order' || event.type === 'report') this.signals++;

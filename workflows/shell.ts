@@ -9,13 +9,14 @@ import {
   sleep,
   workflowInfo,
 } from '@temporalio/workflow';
-import { type Carried, deflated, fits } from './carry.ts';
+import { type Carried, deflated, fits, withVerbs, type WithVerbs } from './carry.ts';
 import { effects } from './core/effects.ts';
 import { isFinished, nextTimer } from './core/machine.ts';
 import type { Handle } from './core/record.ts';
 import { detailsOf } from './details.ts';
 import { setHandlers } from './handlers.ts';
 import { perform } from './perform.ts';
+import type { EngineHost } from './protocol/engine.ts';
 import { jsonBytes } from './protocol/text.ts';
 import { Session } from './session.ts';
 
@@ -73,23 +74,27 @@ function wantsNewRun(session: Session): boolean {
   const forced =
     session.updates >= updates || session.signals >= signals || historyLength >= events || historySize >= bytes;
   const calm = session.jobs.size === 0 && !session.hasUnansweredUpdates && !session.h.closing;
-  return forced || (calm && (continueAsNewSuggested || historyLength >= LONG_HISTORY_EVENTS));
+  return forced || (calm && (continueAsNewSuggested || historyLength >= LONG_HISTORY_EVENTS || session.mustMove));
 }
 
 /** Null if the record is too large, which puts the new run off until it has shrunk. */
-function carriedOf(h: Handle): Carried | null {
-  if (fits(h)) return h;
-  const smaller = patched('deflated-record') ? deflated(h) : null;
+function carriedOf({ h, deferred }: Session): Carried | WithVerbs | null {
+  const whole = withVerbs(h, deferred);
+  if (fits(whole)) return whole;
+  const smaller = patched('deflated-record') ? withVerbs(deflated(h), deferred) : null;
   return smaller && fits(smaller) ? smaller : null;
 }
 
 async function drive(session: Session): Promise<void> {
-  const { h } = session;
+  const { h, host } = session;
   const [setTimer, performEffects] = [keepTimer(session), batchEffects(session)];
   for (;;) {
-    await condition(() => session.changed && (session.hasUnansweredUpdates || allHandlersFinished()));
+    await condition(
+      () => host.wasReset() || (session.changed && (session.hasUnansweredUpdates || allHandlersFinished())),
+    );
+    if (host.wasReset()) return host.endAfterReset({ tree: h.tree, run: h.run, handle: h.id });
     session.changed = false;
-    const carried = wantsNewRun(session) && !isFinished(h) && carriedOf(h);
+    const carried = wantsNewRun(session) && !isFinished(h) && carriedOf(session);
     if (carried) {
       // A signal that is still in flight would be lost.
       if (session.sends === 0) return continueAsNew(null, carried);
@@ -107,8 +112,8 @@ async function drive(session: Session): Promise<void> {
 }
 
 /** Runs a handle until it has closed, or continues as new. */
-export async function runHandle(h: Handle): Promise<void> {
-  const session = new Session(h);
+export async function driveHandle(host: EngineHost, h: Handle): Promise<void> {
+  const session = new Session(host, h);
   if (workflowInfo().continuedFromExecutionRunId) session.step({ type: 'continued' });
   setHandlers(session);
   let cancellation: Error | undefined;

@@ -21,7 +21,7 @@ const { count, seed, log } = new Command('npm run simulate --')
   .opts();
 
 const tally: Record<string, number> = {};
-const keepsPromises = fc.property(scenario, (drawn) => simulateTree(drawn, tally));
+const keepsPromises = fc.property(scenario, (drawn) => void simulateTree(drawn, tally));
 
 /** Prints the seed first, since shrinking can be slow, and throws what the smallest failing tree throws. */
 function explain(failing: number): never {

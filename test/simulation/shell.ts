@@ -10,8 +10,9 @@ import { Workflow, type World } from './world.ts';
 
 const copy = <T>(value: T): T => JSON.parse(JSON.stringify(value));
 
-export function open(world: World, h: Handle, parent: Workflow | null): Workflow {
+export function open(world: World, h: Handle, parent: Workflow | null, cue: any): Workflow {
   const workflow = new Workflow(h, parent);
+  workflow.tape.push(cue);
   world.workflows.set(h.id, workflow);
   changed(world, workflow);
   return workflow;
@@ -20,6 +21,7 @@ export function open(world: World, h: Handle, parent: Workflow | null): Workflow
 export function feed(world: World, workflow: Workflow, event: Event): void {
   if (workflow.ended) return;
   world.log?.(`${workflow.h.id} hears ${JSON.stringify(event)}`);
+  workflow.tape.push(JSON.stringify(['step', event, world.now]));
   step(workflow.h, event, world.now);
   changed(world, workflow);
 }
@@ -31,6 +33,7 @@ export function send(world: World, workflow: Workflow, name: Verb, input: object
   const deliver = () => {
     if (workflow.ended) return;
     world.log?.(`${workflow.h.id} takes ${name} ${JSON.stringify({ ...input, key })}`);
+    workflow.tape.push(JSON.stringify(['verb', name, { ...input, key }, world.now]));
     const { reply } = verb(workflow.h, name, { ...input, key }, world.now);
     if (hear && reply) {
       hear(reply);
@@ -68,10 +71,13 @@ function drain(world: World, workflow: Workflow): void {
   const odds = world.scenario.continues * (workflow.jobs.size ? 0.05 : 1);
   if (mayContinue && world.chance(odds)) return continueAsNew(world, workflow);
   let partly = false;
+  let taken = 0;
   for (const effect of effects(workflow.h)) {
+    taken++;
     perform(world, workflow, effect);
     if ((partly = world.chance(0.05))) break;
   }
+  workflow.tape.push(JSON.stringify(['take', partly ? taken : null]));
   workflow.timerAt = nextTimer(workflow.h);
   if (partly) changed(world, workflow);
   else checkStep(world, workflow);
@@ -80,6 +86,7 @@ function drain(world: World, workflow: Workflow): void {
 
 function continueAsNew(world: World, workflow: Workflow): void {
   world.count(workflow.jobs.size ? 'continued with jobs' : 'continued');
+  workflow.tape.push(JSON.stringify(['carry']));
   workflow.h = copy(workflow.h);
   workflow.run++;
   workflow.watching = 0;
@@ -132,7 +139,8 @@ function startChild(world: World, parent: Workflow, { child, input }: Extract<Ef
     if (world.chance(world.scenario.failures / 4)) return { type: 'childNotStarted', child, error: 'no start' };
     world.count(`depth ${parent.chain.length}`);
     parent.watching++;
-    open(world, createHandle(sent, world.now), parent).onEnd.push(() => {
+    const cue = JSON.stringify(['createHandle', sent, world.now]);
+    open(world, createHandle(sent, world.now), parent, cue).onEnd.push(() => {
       if (parent.run !== run) return;
       parent.watching--;
       feed(world, parent, { type: 'childEnded', child });

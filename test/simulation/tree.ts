@@ -87,11 +87,20 @@ function runToRest(world: World): void {
 }
 
 /** Throws a Violation if the tree breaks a promise. */
-export function simulateTree(scenario: Scenario, tally: Record<string, number>, log?: (line: string) => void): void {
+export function simulateTree(
+  scenario: Scenario,
+  tally: Record<string, number>,
+  log?: (line: string) => void,
+): string[][] {
   const world: World = new World(scenario, tally, log && ((line) => log(`${world.now} ${line}`)));
   const { budget, inboxCap, shutdownMs, oneShot } = scenario;
   const input = { budget, inboxCap, shutdownMs, ...(oneShot && { agent: 'a0', prompt: 'go' }) };
-  const root = open(world, createRoot('tree', 'run', input, world.now), null);
+  const root = open(
+    world,
+    createRoot('tree', 'run', input, world.now),
+    null,
+    JSON.stringify(['createRoot', 'tree', 'run', input, world.now]),
+  );
   for (let count = oneShot ? 0 : scenario.starters; count > 0; count--)
     spawn(world, root, world.pick(agentNames(world)));
   let ms = 0;
@@ -109,4 +118,5 @@ export function simulateTree(scenario: Scenario, tally: Record<string, number>, 
   while (tick(world));
   const [left] = world.live;
   if (left) throw new Violation('finishes', `${world.live.map(({ h }) => h.id).join(', ')} left after the close`);
+  return [...world.workflows.values()].map(({ tape }) => tape);
 }

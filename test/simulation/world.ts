@@ -20,6 +20,7 @@ export class Workflow {
   readonly children: Workflow[] = [];
   /** Itself, then its ancestors. */
   readonly chain: Workflow[];
+  readonly tape: string[] = [];
   ended: false | 'finished' | 'terminated' = false;
   run = 1;
   sends = 0;

@@ -11,7 +11,7 @@ export const SIGNAL = {
 } as const;
 
 /** The `type` of the failures that Coppice's workflows end with. */
-export const FAILURE = { refused: 'CoppiceRefused', turnFailed: 'CoppiceTurnFailed' } as const;
+export const FAILURE = { refused: 'CoppiceRefused', turnFailed: 'CoppiceTurnFailed', moving: 'CoppiceMoving' } as const;
 
 const NAME = '[A-Za-z][A-Za-z0-9_-]{0,47}';
 export const AGENT_NAME = new RegExp(`^${NAME}$`);
