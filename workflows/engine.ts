@@ -1,14 +1,14 @@
 import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
-import { type Carried, recordOf } from './carry.ts';
 import { createHandle, createRoot } from './core/create.ts';
-import type { Handle } from './core/record.ts';
-import { toResult } from './core/views.ts';
+import type { HandleRecord } from './core/record/record.ts';
+import { toResult } from './core/turn/results.ts';
 import type { EngineHost } from './protocol/engine.ts';
 import type { HandleInput } from './protocol/messages.ts';
 import { FAILURE } from './protocol/names.ts';
 import type { Result } from './protocol/types.ts';
 import { type Parsed, parseTreeId, parseTreeInput } from './protocol/verbs.ts';
-import { driveHandle } from './shell.ts';
+import { type Carried, recordOf } from './shell/carry.ts';
+import { driveHandle } from './shell/drive.ts';
 
 export * as core from './core/index.ts';
 
@@ -18,7 +18,7 @@ function accept<T>(parsed: Parsed<T>): T {
 }
 
 /** The record that the run before this one handed over, if there was one. */
-function carried(record: unknown): Handle | null {
+function carried(record: unknown): HandleRecord | null {
   return workflowInfo().continuedFromExecutionRunId && record ? recordOf(record as Carried) : null;
 }
 
@@ -29,8 +29,8 @@ export async function runTree(host: EngineHost, input: unknown, record: unknown)
     createRoot(accept(parseTreeId(workflowId)), firstExecutionRunId, accept(parseTreeInput(input)), Date.now());
   await driveHandle(host, h);
   const outcome = h.results.at(-1)?.outcome;
-  if (!h.oneShot || !outcome) return undefined;
-  if (h.oneShot.refusal) throw ApplicationFailure.nonRetryable(h.oneShot.refusal, FAILURE.refused);
+  if (h.body?.kind !== 'oneShot' || !outcome) return undefined;
+  if (h.body.refusal) throw ApplicationFailure.nonRetryable(h.body.refusal, FAILURE.refused);
   const result = toResult(h.tree, outcome);
   if (result.status === 'error')
     throw ApplicationFailure.nonRetryable(result.error.toWellFormed(), FAILURE.turnFailed, result);

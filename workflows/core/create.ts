@@ -1,32 +1,35 @@
+import { ENGINE } from '../protocol/engine.ts';
 import { DEFAULTS } from '../protocol/limits.ts';
 import type { HandleInput } from '../protocol/messages.ts';
 import { ROOT } from '../protocol/names.ts';
-import { preview } from '../protocol/text.ts';
-import type { TreeInput } from '../protocol/types.ts';
-import { noUsage } from '../protocol/usage.ts';
-import { addJob, least } from './basics.ts';
-import { promptItem, stash } from './inbox.ts';
+import type { Clip } from '../protocol/text.ts';
+import type { Budget, TreeInput } from '../protocol/types.ts';
+import { byResource, noUsage } from '../protocol/usage.ts';
 import { advance } from './machine.ts';
-import { assumeReported, hearOrder } from './parent.ts';
-import { type Handle, RECORD_VERSION } from './record.ts';
-import { queueTurn } from './turn.ts';
+import { hearOrder } from './parent/orders.ts';
+import { assumeReported } from './parent/reports.ts';
+import { least } from './record/lists.ts';
+import type { HandleRecord, Turn } from './record/record.ts';
+import { promptItem, stash } from './turn/inbox.ts';
+import { queueTurn, startTurn } from './turn/turn.ts';
 
 type Origin = Pick<
-  Handle,
+  HandleRecord,
   'tree' | 'run' | 'id' | 'agent' | 'context' | 'inboxCap' | 'shutdownMs' | 'budget' | 'depthLimit'
 >;
 
-function blank(origin: Origin, now: number): Handle {
+function blank(origin: Origin, now: number): HandleRecord {
   const { maxDepth, maxWallMs, maxTokens } = origin.budget;
   const setsDepth = maxDepth !== undefined && maxDepth < (origin.depthLimit?.max ?? Infinity);
   return {
-    version: RECORD_VERSION,
+    version: ENGINE,
     ...origin,
     task: null,
-    oneShot: null,
+    body: origin.agent && { kind: 'agent' },
+    singleTurn: false,
     now,
     state: 'idle',
-    counters: { turn: 0, entry: 0, job: 0, child: 0, request: 0, ask: 0, slot: 0, route: 0, verb: 0 },
+    counters: { turn: 0, entry: 0, job: 0, child: 0, request: 0, claim: 0, slot: 0, route: 0, verb: 0 },
     inbox: [],
     turn: null,
     followUp: false,
@@ -35,13 +38,14 @@ function blank(origin: Origin, now: number): Handle {
     size: origin.agent?.baseBytes ?? 0,
     jobs: [],
     budget: { ...origin.budget },
+    childBudget: {},
     spawnedAt: now,
     deadlineAt: maxWallMs === undefined ? null : now + maxWallMs,
     depthLimit: setsDepth ? { limit: 'maxDepth', max: maxDepth, owner: origin.id } : origin.depthLimit,
-    carve: maxTokens ?? null,
+    poolAtSpawn: maxTokens ?? null,
     usage: noUsage(),
     modelCalls: 0,
-    ledgers: { tokens: { queue: [], ask: null, returned: 0 }, toolCalls: { queue: [], ask: null, returned: 0 } },
+    ledgers: byResource(() => ({ queue: [], claim: null, reserved: 0, returned: 0 })),
     appeals: {},
     parent: null,
     children: [],
@@ -59,7 +63,22 @@ function blank(origin: Origin, now: number): Handle {
   };
 }
 
-export function createRoot(tree: string, run: string, input: TreeInput, now: number): Handle {
+/** The root calls no model, so the limits of the tree's budget that bind a single agent go to its agents. */
+export function rootBudgets(budget: Budget, isOneShot: boolean): Pick<HandleRecord, 'budget' | 'childBudget'> {
+  const { maxChildren, ...rest } = budget;
+  const { maxTurns, maxConcurrent } = budget;
+  const limits = isOneShot ? { maxTurns, maxChildren, maxConcurrent } : { maxTurns };
+  const childBudget = Object.fromEntries(Object.entries(limits).filter(([, max]) => max !== undefined));
+  return { budget: isOneShot ? rest : { ...budget }, childBudget };
+}
+
+function queueSingleTurn(h: HandleRecord, prompt: Clip): Turn {
+  h.singleTurn = true;
+  h.inbox.push({ ...promptItem(prompt), opens: true });
+  return queueTurn(h);
+}
+
+export function createRoot(tree: string, run: string, input: TreeInput, now: number): HandleRecord {
   const {
     budget = {},
     context = {},
@@ -69,35 +88,32 @@ export function createRoot(tree: string, run: string, input: TreeInput, now: num
     prompt,
   } = input;
   const h = blank({ tree, run, id: ROOT, agent: null, context, inboxCap, shutdownMs, budget, depthLimit: null }, now);
-  if (agent !== undefined && prompt !== undefined) {
-    // A one-shot tree is a root whose only turn is one `task` call.
-    h.oneShot = {};
-    const turn = queueTurn(h);
-    turn.started = true;
-    turn.calls = [{ name: 'task', preview: preview(prompt), round: 0, stage: 'running' }];
-    addJob(h, 'define', { agent, prompt: stash(h, prompt) });
+  const isOneShot = agent !== undefined && prompt !== undefined;
+  Object.assign(h, rootBudgets(budget, isOneShot));
+  if (isOneShot) {
+    h.body = { kind: 'oneShot', agent };
+    startTurn(h, queueSingleTurn(h, stash(h, prompt)));
   }
   advance(h);
   return h;
 }
 
-export function createHandle({ handle, task, order, ...origin }: HandleInput, now: number): Handle {
+export function createHandle({ handle, task, order, ...origin }: HandleInput, now: number): HandleRecord {
   const h = blank({ ...origin, id: handle }, now);
-  h.carve = least([h.carve, order.ceiling.tokensLeft]);
+  h.poolAtSpawn = least([h.poolAtSpawn, order.ceiling.tokensLeft]);
   h.parent = {
     order: { ...order, seq: 0, interrupts: 0, leases: {} },
     seq: 0,
     digest: '',
     confirm: 0,
     delivered: 0,
-    verdicts: [],
+    answerReplies: [],
     interrupts: { done: 0, throughTurn: 0 },
     gone: false,
   };
   if (task) {
     h.task = { key: task.key, inlineBytes: task.inlineBytes };
-    h.inbox.push({ ...promptItem(task.prompt), opens: true });
-    queueTurn(h);
+    queueSingleTurn(h, task.prompt);
   }
   assumeReported(h, h.parent);
   hearOrder(h, h.parent, order);

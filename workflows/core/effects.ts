@@ -1,12 +1,13 @@
 import type { Scope } from '../protocol/jobs.ts';
 import type { HandleInput, Order, Report } from '../protocol/messages.ts';
 import type { WireResult } from '../protocol/queries.ts';
-import { childOf, idOf, remove } from './basics.ts';
-import { nextOrder, retireIfDone, startInput } from './children.ts';
+import { nextOrder, retireIfDone, startInput } from './children/children.ts';
 import { advance } from './machine.ts';
-import { nextReport } from './parent.ts';
-import type { Handle, Job } from './record.ts';
-import { resultOfTurn } from './views.ts';
+import { nextReport } from './parent/reports.ts';
+import { childOfJob, idOf } from './record/access.ts';
+import { remove } from './record/lists.ts';
+import type { HandleRecord, Job } from './record/record.ts';
+import { resultOfTurn } from './turn/results.ts';
 
 export type Effect =
   | { type: 'startJob'; job: Job; scope: Scope }
@@ -16,14 +17,14 @@ export type Effect =
   | { type: 'report'; report: Report }
   | { type: 'result'; to: string; result: WireResult };
 
-function scopeOf(h: Handle, job: Job): Scope {
+function scopeOf(h: HandleRecord, job: Job): Scope {
   const own = { tree: h.tree, run: h.run, handle: h.id, agent: h.agent?.name ?? '', context: h.context };
-  const child = job.name === 'onSpawn' || job.name === 'salvage' ? childOf(h, job.owner) : undefined;
+  const child = childOfJob(h, job);
   if (!child) return own;
   return { ...own, handle: idOf(h, child), agent: child.agent, context: { ...h.context, ...child.launch?.context } };
 }
 
-function* jobEffects(h: Handle): Generator<Effect> {
+function* jobEffects(h: HandleRecord): Generator<Effect> {
   for (const job of [...h.jobs]) {
     if (!job.started || job.again) {
       job.started = true;
@@ -38,7 +39,7 @@ function* jobEffects(h: Handle): Generator<Effect> {
   }
 }
 
-function* childEffects(h: Handle): Generator<Effect> {
+function* childEffects(h: HandleRecord): Generator<Effect> {
   for (const child of [...h.children]) {
     if (child.stage === 'due' && child.launch) {
       child.stage = 'starting';
@@ -56,7 +57,7 @@ function* childEffects(h: Handle): Generator<Effect> {
  * What the handle wants done. The record notes each effect as it is taken, so the caller may stop at any point, and
  * what it left is there the next time, in this run or the next. Many steps between two takes make one message.
  */
-export function* effects(h: Handle): Generator<Effect> {
+export function* effects(h: HandleRecord): Generator<Effect> {
   yield* childEffects(h);
   yield* jobEffects(h);
   const report = h.parent && nextReport(h, h.parent);

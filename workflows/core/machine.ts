@@ -5,18 +5,23 @@
 import type { Order, Report } from '../protocol/messages.ts';
 import type { HandleState, Reply } from '../protocol/types.ts';
 import type { Verb } from '../protocol/verbs.ts';
-import { childOf, hasHook, holdsSlot, idOf, isBusy, least, trace } from './basics.ts';
-import { advanceBudget, ceilingOf } from './budget.ts';
-import { advanceChildren, hearEnded, hearNotStarted, hearOrderLost, hearReport, hearStarted } from './children.ts';
-import { advanceClosing, beginClosing, isClosedForGood } from './closing.ts';
-import { releaseSlack } from './leases.ts';
-import { dropUnstartedJobs, hearJob, type JobFailure } from './outcomes.ts';
-import { hearOrder, hearParentGone } from './parent.ts';
-import type { Handle } from './record.ts';
-import { advanceRequests, expireRequests, expiryOf } from './requests.ts';
-import { advanceSpawns, grantSlots } from './spawn.ts';
-import { advanceTurn, enforceDeadlines } from './turn.ts';
-import { advanceReplies, takeVerb } from './verbs.ts';
+import { releaseSlack } from './budget/leases.ts';
+import { advanceBudget, ceilingOf } from './budget/limits.ts';
+import { advanceChildren, hearEnded, hearOrderLost, hearReport, hearStarted } from './children/children.ts';
+import { advanceSpawns, grantSlots } from './children/spawn.ts';
+import { dropUnstartedJobs, failChild, hearJob, type JobFailure } from './outcomes.ts';
+import { hearOrder, hearParentGone } from './parent/orders.ts';
+import { childOf, hasHook, holdsSlot, idOf, isBusy, isClosedForGood, trace } from './record/access.ts';
+import { least } from './record/lists.ts';
+import { endingOf, hasStarted } from './record/phase.ts';
+import type { HandleRecord } from './record/record.ts';
+import { expireRequests, expiryOf } from './requests/answers.ts';
+import { advanceRequests } from './requests/requests.ts';
+import { hearTask } from './turn/calls.ts';
+import { enforceDeadlines } from './turn/stop.ts';
+import { advanceTurn, launchTask } from './turn/turn.ts';
+import { advanceClosing, beginClosing } from './verbs/closing.ts';
+import { advanceReplies, takeVerb } from './verbs/verbs.ts';
 
 export type Event =
   | { type: 'order'; order: Order }
@@ -30,7 +35,7 @@ export type Event =
   /** The record has moved to a new run. No timer, job or news of a child's end comes along. */
   | { type: 'continued' };
 
-function hear(h: Handle, event: Event): void {
+function hear(h: HandleRecord, event: Event): void {
   const { parent } = h;
   const child = 'child' in event ? childOf(h, event.child) : undefined;
   const job = 'job' in event ? h.jobs.find(({ id }) => id === event.job) : undefined;
@@ -39,7 +44,11 @@ function hear(h: Handle, event: Event): void {
       return parent ? hearOrder(h, parent, event.order) : undefined;
     case 'report': {
       const sender = h.children.find((each) => idOf(h, each) === event.report.from);
-      return sender && hearReport(h, sender, event.report);
+      const { outcome, closed } = event.report;
+      if (!sender || !hearReport(h, sender, event.report)) return;
+      if (closed) hearTask(h, sender, outcome ?? 'the child closed without a result');
+      else if (h.turn && outcome && sender.mode === 'relayed') h.turn.relayed = outcome;
+      return;
     }
     case 'jobDone':
       return job && hearJob(h, job, event.outcome);
@@ -48,7 +57,7 @@ function hear(h: Handle, event: Event): void {
     case 'childStarted':
       return child && hearStarted(h, child);
     case 'childNotStarted':
-      return child && hearNotStarted(h, child, event.error);
+      return child && failChild(h, child, event.error);
     case 'childEnded':
       return child && hearEnded(h, child);
     case 'orderLost':
@@ -70,32 +79,32 @@ function hear(h: Handle, event: Event): void {
   }
 }
 
-function stateOf(h: Handle, closed: boolean): HandleState {
+function stateOf(h: HandleRecord, closed: boolean): HandleState {
   if (closed) return 'closed';
-  if (!h.turn?.started) return 'idle';
+  if (!h.turn || !hasStarted(h.turn)) return 'idle';
   // A turn is never seen to go from idle straight to suspended.
   return holdsSlot(h) || h.state === 'idle' ? 'running' : 'suspended';
 }
 
-function enter(h: Handle, state: HandleState): void {
+function enter(h: HandleRecord, state: HandleState): void {
   if (state !== h.state) trace(h, `${h.state}→${state}`);
   h.state = state;
 }
 
 /** Does everything that the record allows, in an order where each part sees what the ones before it did. */
-export function advance(h: Handle): void {
+export function advance(h: HandleRecord): void {
   do {
     advanceBudget(h);
     advanceSpawns(h);
     advanceTurn(h);
     enter(h, stateOf(h, h.state === 'closed'));
-    if ((h.task || h.oneShot) && !h.turn) {
+    if (h.singleTurn && !h.turn) {
       beginClosing(h, h.now + h.shutdownMs);
-      // Its limits stand now, so the asks that waited for `onBudget` can be refused.
+      // Its limits stand now, so the claims that waited for `onBudget` can be refused.
       advanceTurn(h);
     }
     advanceBudget(h);
-    grantSlots(h);
+    grantSlots(h, launchTask);
     releaseSlack(h);
     advanceRequests(h);
     advanceChildren(h);
@@ -106,7 +115,7 @@ export function advance(h: Handle): void {
 }
 
 /** Time passes first, so that nothing which comes after a deadline is taken to be in time. */
-function at<T>(h: Handle, now: number, act: () => T): T {
+function at<T>(h: HandleRecord, now: number, act: () => T): T {
   h.now = Math.max(h.now, now);
   enforceDeadlines(h);
   expireRequests(h);
@@ -115,24 +124,35 @@ function at<T>(h: Handle, now: number, act: () => T): T {
   return result;
 }
 
-export function step(h: Handle, event: Event, now: number): void {
+export function step(h: HandleRecord, event: Event, now: number): void {
   at(h, now, () => hear(h, event));
 }
 
 /** Takes a verb with any input at all. The returned object has the reply, now or after later steps. */
-export function verb(h: Handle, name: Verb, input: unknown, now: number, fallbackKey?: string): { reply?: Reply } {
+export function verb(
+  h: HandleRecord,
+  name: Verb,
+  input: unknown,
+  now: number,
+  fallbackKey?: string,
+): { reply?: Reply } {
   return at(h, now, () => takeVerb(h, name, input, fallbackKey));
 }
 
 /** When the handle next needs a `timer` event. A handle with nothing to do needs none. */
-export function nextTimer(h: Handle): number | null {
+export function nextTimer(h: HandleRecord): number | null {
   const times = [h.probe?.at];
   const { turn } = h;
-  if (turn && !turn.ending) {
+  if (turn && !endingOf(turn)) {
     const expiries = turn.calls.map((call) =>
-      call.stage === 'asking' ? (expiryOf(call.request) ?? undefined) : undefined,
+      call.stage === 'suspended' ? (expiryOf(call.request) ?? undefined) : undefined,
     );
-    times.push(ceilingOf(h).deadline?.at, h.closing?.by, turn.model?.notBefore, ...expiries);
+    times.push(
+      ceilingOf(h).deadline?.at,
+      h.closing?.by,
+      turn.phase.name === 'modelDue' ? turn.phase.notBefore : undefined,
+      ...expiries,
+    );
   }
   if (hasHook(h, 'onBudget') && isBusy(h)) {
     times.push(h.deadlineAt ?? undefined);
@@ -141,6 +161,6 @@ export function nextTimer(h: Handle): number | null {
 }
 
 /** The workflow can end, once the effects that it has started are done. */
-export function isFinished(h: Handle): boolean {
+export function isFinished(h: HandleRecord): boolean {
   return isClosedForGood(h) && h.waiters.length === 0 && h.children.length === 0;
 }

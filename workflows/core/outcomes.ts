@@ -1,15 +1,19 @@
 // Hands each job's outcome to the part of the core that wanted it.
 import type { JobName, JobOutcome, ToolOutcome } from '../protocol/jobs.ts';
-import { noUsage } from '../protocol/usage.ts';
-import { childOf, remove, trace } from './basics.ts';
-import { applyVerdict } from './budget.ts';
-import { failCall, hearTool } from './calls.ts';
-import { hearNotStarted, hearSalvage } from './children.ts';
-import { endTurn, hearSaved } from './ending.ts';
-import { estimateOfAttempt, hearModel } from './model-call.ts';
-import type { Handle, Job } from './record.ts';
-import { hearWaitFor } from './requests.ts';
-import { hearDefinition } from './spawn.ts';
+import { addUsage, noUsage, RESOURCES } from '../protocol/usage.ts';
+import { applyDecision } from './budget/limits.ts';
+import { hearNotStarted, hearSalvage } from './children/children.ts';
+import { hearDefinition } from './children/spawn.ts';
+import { childOfJob, idOf, trace } from './record/access.ts';
+import { remove } from './record/lists.ts';
+import { endingOf } from './record/phase.ts';
+import type { Child, HandleRecord, Job } from './record/record.ts';
+import { hearWaitFor } from './requests/answers.ts';
+import { hearModel } from './turn/agent-loop.ts';
+import { failCall, hearTask, hearTool } from './turn/calls.ts';
+import { hearAgentDefinition } from './turn/one-shot.ts';
+import { endTurn } from './turn/stop.ts';
+import { estimateOfAttempt, hearSaved } from './turn/transcript.ts';
 
 /** `cancelled` means that no attempt was running when the cancellation came. */
 export interface JobFailure {
@@ -19,36 +23,38 @@ export interface JobFailure {
 
 /** `outcome` is null if the job failed. */
 type Hearer<Name extends JobName> = (
-  h: Handle,
+  h: HandleRecord,
   job: Extract<Job, { name: Name }>,
   outcome: JobOutcome<Name> | null,
   failure: JobFailure,
 ) => void;
 
-function hearCall(h: Handle, job: Job, outcome: ToolOutcome | null, { error }: JobFailure): void {
-  if (h.turn && outcome) return hearTool(h, h.turn, job.owner, outcome);
-  const cause = h.turn?.ending?.error ?? error;
-  failCall(h, job.owner, job.started ? `Stopped, with its outcome unknown: ${cause}.` : `Not run: ${cause}.`);
+function hearCall(h: HandleRecord, { owner, started }: Job, outcome: ToolOutcome | null, { error }: JobFailure): void {
+  if (!h.turn || !owner) return;
+  if (outcome) return hearTool(h, h.turn, owner.id, outcome);
+  const cause = endingOf(h.turn)?.error ?? error;
+  failCall(h, owner.id, started ? `Stopped, with its outcome unknown: ${cause}.` : `Not run: ${cause}.`);
+}
+
+/** The child's workflow never ran. */
+export function failChild(h: HandleRecord, child: Child, error: string): void {
+  hearNotStarted(h, child, error);
+  hearTask(h, child, error);
 }
 
 const HEARERS: { [Name in JobName]: Hearer<Name> } = {
-  define(h, job, outcome, { error }) {
-    const found = outcome ?? { error };
-    const call = h.turn?.calls[0];
-    if (!job.input.prompt) return hearDefinition(h, job.owner, found);
-    if (!h.oneShot || !h.turn || !call) return;
-    if ('error' in found) {
-      h.oneShot.refusal = found.error;
-      return failCall(h, 0, found.error);
-    }
-    const task = { agent: found.spec.name, prompt: job.input.prompt };
-    hearTool(h, h.turn, 0, { kind: 'delegated', task, spec: found.spec });
+  define(h, { owner, input }, outcome, { error }) {
+    if (owner?.kind === 'verb') hearDefinition(h, owner.id, outcome ?? { error });
+    else if (h.turn && input.prompt) hearAgentDefinition(h, h.turn, input.prompt, outcome ?? { error });
   },
 
-  model(h, _, outcome, { error, cancelled }) {
-    if (!h.turn?.model) return;
-    const usage = cancelled || outcome ? noUsage() : estimateOfAttempt(h);
-    const ending = hearModel(h, h.turn, h.turn.model, outcome ?? { kind: 'failed', error, usage }) ?? h.turn.ending;
+  model(h, job, heard, { error, cancelled }) {
+    if (!h.turn) return;
+    const outcome = heard ?? { kind: 'failed', error, usage: cancelled ? noUsage() : estimateOfAttempt(h) };
+    h.usage = addUsage(h.usage, outcome.usage);
+    for (const resource of RESOURCES) h.ledgers[resource].reserved = 0;
+    // A turn that is stopping has to stop the calls of a reply that still came.
+    const ending = hearModel(h, h.turn, job.input, outcome) ?? endingOf(h.turn);
     if (ending) endTurn(h, ending);
   },
 
@@ -62,9 +68,9 @@ const HEARERS: { [Name in JobName]: Hearer<Name> } = {
   },
 
   onSpawn(h, job, outcome, failure) {
-    const child = childOf(h, job.owner);
+    const child = childOfJob(h, job);
     const { error } = outcome ?? failure;
-    if (child && error !== undefined) hearNotStarted(h, child, `the onSpawn hook of ${child.agent} refused: ${error}`);
+    if (child && error !== undefined) failChild(h, child, `the onSpawn hook of ${child.agent} refused: ${error}`);
     else if (child) child.stage = 'due';
   },
 
@@ -78,7 +84,7 @@ const HEARERS: { [Name in JobName]: Hearer<Name> } = {
     if (job.cancel) return;
     const { error } = outcome ?? failure;
     if (error !== undefined) trace(h, `onBudget failed, so the limit stands: ${error}`);
-    applyVerdict(h, job.input.limit, outcome?.verdict ?? 'stop');
+    applyDecision(h, job.input.limit, outcome?.verdict ?? 'stop');
   },
 
   waitFor(h, job, outcome, { error }) {
@@ -88,13 +94,15 @@ const HEARERS: { [Name in JobName]: Hearer<Name> } = {
   },
 
   salvage(h, job, outcome) {
-    const child = childOf(h, job.owner);
-    if (child) hearSalvage(h, child, outcome?.usage ?? null);
+    const child = childOfJob(h, job);
+    if (!child) return;
+    hearSalvage(h, child, outcome?.usage ?? null);
+    hearTask(h, child, `${idOf(h, child)} was terminated by an operator`);
   },
 };
 
 export function hearJob(
-  h: Handle,
+  h: HandleRecord,
   job: Job,
   outcome: unknown,
   failure: JobFailure = { error: '', cancelled: false },
@@ -104,7 +112,7 @@ export function hearJob(
 }
 
 /** A job that is cancelled before it starts needs no activity to say so. */
-export function dropUnstartedJobs(h: Handle): boolean {
+export function dropUnstartedJobs(h: HandleRecord): boolean {
   const dropped = h.jobs.filter((job) => job.cancel && !job.started);
   for (const job of dropped) hearJob(h, job, null, { error: 'cancelled', cancelled: true });
   return dropped.length > 0;

@@ -2,6 +2,9 @@
 import type { Address } from './messages.ts';
 import type { Result } from './types.ts';
 
+/** Today's engine. A release freezes it, and the first change to its commands after that raises the number. */
+export const ENGINE = 2;
+
 /** A later engine, as an earlier one sees it. */
 export interface Successor {
   /** The verbs that it takes. */

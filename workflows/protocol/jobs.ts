@@ -114,7 +114,7 @@ export interface BudgetJob {
   elapsedMs: number;
 }
 
-export type BudgetVerdict = 'stop' | 'suspend' | { extend: Extension };
+export type BudgetDecision = 'stop' | 'suspend' | { extend: Extension };
 
 /** Each job's input and outcome. */
 export interface Jobs {
@@ -129,7 +129,7 @@ export interface Jobs {
   save: [Position & { entry: string; load?: string }, { text?: string }];
   onSpawn: [null, { error?: string }];
   onClose: [null, { error?: string }];
-  onBudget: [BudgetJob, { verdict: BudgetVerdict; error?: string }];
+  onBudget: [BudgetJob, { verdict: BudgetDecision; error?: string }];
   waitFor: [WireRequest, { answer?: Answer }];
   /** Closes what is left below a handle that ended without a report, and returns all that they used. */
   salvage: [null, { usage: Usage | null }];

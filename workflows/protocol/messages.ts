@@ -2,10 +2,7 @@
 // so the newest one wins and a repeated, late or skipped message does no harm.
 import type { Clip } from './text.ts';
 import type { Answer, Budget, Context, ExtensibleLimit, Limit, Reply, Request } from './types.ts';
-import type { Usage } from './usage.ts';
-
-export type Resource = 'tokens' | 'toolCalls';
-export type ByResource<T> = Partial<Record<Resource, T>>;
+import type { ByResource, Usage } from './usage.ts';
 
 /** Where a handle stands. `run` is the root's first run id, which tells this tree from an earlier one of its id. */
 export interface Address {
@@ -81,14 +78,15 @@ export interface Ceiling {
 export interface Lease {
   /** All that was ever granted. */
   granted: number;
-  /** A tight handle keeps nothing that it has not reserved. */
+  /** The lease is recalled: the child keeps nothing that it has not reserved. */
   tight: boolean;
-  /** The last ask that was granted or, with `refused`, refused. */
+  /** The last claim that was granted or, with `refused`, refused. */
   answered: number;
   refused?: Stop;
 }
 
-export interface Ask {
+/** A claim for more lease. */
+export interface Claim {
   id: number;
   amount: number;
 }
@@ -135,10 +133,11 @@ export interface Report {
   usage: Usage;
   /** All that was ever handed back. */
   returned: ByResource<number>;
-  asks: ByResource<Ask>;
+  asks: ByResource<Claim>;
   requests: OpenRequest[];
   /** More requests are open than a report holds. */
   moreRequests: boolean;
+  /** The replies to the answers that were routed to it. */
   verdicts: { route: number; reply: Reply }[];
   /** The interrupts of the whole tree that have been carried out. */
   interrupts: number;

@@ -1,8 +1,18 @@
 import type { ModelUsage } from './types.ts';
 
-export interface Usage {
-  tokens: number;
-  toolCalls: number;
+/** What is leased down the tree, and the budget field that limits each. */
+export const LIMIT_OF = { tokens: 'maxTokens', toolCalls: 'maxToolCalls' } as const;
+export type Resource = keyof typeof LIMIT_OF;
+export type ByResource<T> = Partial<Record<Resource, T>>;
+export const RESOURCES = Object.keys(LIMIT_OF) as Resource[];
+
+export function byResource<T>(valueOf: (resource: Resource) => T): Record<Resource, T> {
+  const values = {} as Record<Resource, T>;
+  for (const resource of RESOURCES) values[resource] = valueOf(resource);
+  return values;
+}
+
+export interface Usage extends Record<Resource, number> {
   byModel: Record<string, ModelUsage>;
 }
 
@@ -11,12 +21,12 @@ const NONE: ModelUsage = { input: 0, cacheRead: 0, cacheWrite: 0, output: 0, est
 const BYTES_PER_TOKEN = 4;
 
 export function noUsage(): Usage {
-  return { tokens: 0, toolCalls: 0, byModel: {} };
+  return { ...byResource(() => 0), byModel: {} };
 }
 
 export function modelUsage(model: string, counts: Partial<ModelUsage>): Usage {
   const all = { ...NONE, ...counts };
-  return { tokens: all.input + all.cacheRead + all.cacheWrite + all.output, toolCalls: 0, byModel: { [model]: all } };
+  return { ...noUsage(), tokens: all.input + all.cacheRead + all.cacheWrite + all.output, byModel: { [model]: all } };
 }
 
 export function estimatedUsage(model: string, input: number, output = 0): Usage {
@@ -35,5 +45,5 @@ export function addUsage(total: Usage, part: Usage, times: 1 | -1 = 1): Usage {
     for (const kind of KINDS) sum[kind] += times * counts[kind];
     byModel[model] = sum;
   }
-  return { tokens: total.tokens + times * part.tokens, toolCalls: total.toolCalls + times * part.toolCalls, byModel };
+  return { ...byResource((resource) => total[resource] + times * part[resource]), byModel };
 }

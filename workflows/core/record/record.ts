@@ -1,0 +1,351 @@
+// All of a handle's state. It is plain JSON, since it is the input of the next run after continue-as-new.
+// It is a stored format: a change to it needs a step in migrate.ts.
+import { ENGINE } from '../../protocol/engine.ts';
+import type { Attempt, CallResult, Delegation, JobInput, JobName, Unsaved } from '../../protocol/jobs.ts';
+import type {
+  AgentSpec,
+  Claim,
+  Ending,
+  Lease,
+  OpenRequest,
+  Order,
+  Outcome,
+  RoutedAnswer,
+  Stop,
+  Task,
+  WireRequest,
+} from '../../protocol/messages.ts';
+import type { Clip } from '../../protocol/text.ts';
+import type {
+  Answer,
+  Budget,
+  Context,
+  ExtensibleLimit,
+  HandleState,
+  InboxItem,
+  Refusal,
+  Reply,
+} from '../../protocol/types.ts';
+import type { ByResource, Resource, Usage } from '../../protocol/usage.ts';
+import type { Verb, VerbInputs } from '../../protocol/verbs.ts';
+
+export interface HandleRecord {
+  /** The engine that wrote it. */
+  version: typeof ENGINE;
+  tree: string;
+  run: string;
+  id: string;
+  /** Null for the root. */
+  agent: AgentSpec | null;
+  /** What its turns do. Null for a root that has none. */
+  body: BodyState | null;
+  context: Context;
+  inboxCap: number;
+  shutdownMs: number;
+  /** Set if a call of its parent's waits for its result. */
+  task: Omit<Task, 'prompt'> | null;
+  /** It closes when its first turn has ended. Every task does. */
+  singleTurn: boolean;
+
+  /** The time of the latest event. It never goes back. */
+  now: number;
+  /** Derived by `advance`, and kept so that a change can be traced. `closed` is for good. */
+  state: HandleState;
+  /** The last number given out, of each kind. None is used twice. */
+  counters: Record<'turn' | 'entry' | 'job' | 'child' | 'request' | 'claim' | 'slot' | 'route' | 'verb', number>;
+
+  inbox: InboxEntry[];
+  turn: Turn | null;
+  /** A wake came while the turn was under way, so another follows. False while there is no turn. */
+  followUp: boolean;
+  /** In order of turn, with no gaps. */
+  results: TurnResult[];
+  /** The transcript's last entry in the store. */
+  head: string | null;
+  /** An upper bound on the transcript's tokens up to `head`. */
+  size: number;
+  /** A job stays here until its outcome is known, cancelled or not. */
+  jobs: Job[];
+
+  /** Its own limits, extensions included. */
+  budget: Budget;
+  /** Limits that were given to it for its children. */
+  childBudget: Budget;
+  spawnedAt: number;
+  /** Set if and only if it has a `maxWallMs` of its own. */
+  deadlineAt: number | null;
+  /** The least `maxDepth` at or above this handle. */
+  depthLimit: Stop | null;
+  /** What its own and its ancestors' pools had left at its spawn. It is for the snapshot: leases enforce the limits. */
+  poolAtSpawn: number | null;
+  /** Its own, plus the `usage` of every child that it has had. */
+  usage: Usage;
+  modelCalls: number;
+  ledgers: Record<Resource, Ledger>;
+  /** Where `onBudget` stands on each limit that has been reached. Empty while the subtree has no turn. */
+  appeals: Partial<Record<ExtensibleLimit, 'deciding' | 'stop' | WireRequest>>;
+
+  /** Null for the root. */
+  parent: ParentLink | null;
+  children: Child[];
+  closedChildren: { name: string; taskKey?: string }[];
+  /** `spawn` verbs that have no child yet, in the order that they came. */
+  spawns: Spawn[];
+  /** The numbers of the children that wait for a slot, first in first out. A task may have no `Child` yet. */
+  slotQueue: number[];
+  /** The part of the ceiling that children must hear of at once, as they last heard it. */
+  announced: string;
+  /** Set only while something waits for a child that is not `watched`. */
+  probe: { at: number; intervalMs: number } | null;
+
+  /** Where this agent's `waitFor` hook stands on each open request, by id. */
+  offers: Record<string, 'offered' | 'passed'>;
+  verbs: VerbRecord[];
+  waiters: { replyTo: string; turn: number }[];
+  /** Never unset. */
+  closing: Closing | null;
+  refusals: Refusal[];
+  trace: { at: number; line: string }[];
+}
+
+export type BodyState =
+  | { kind: 'agent' }
+  /** `refusal` says why its agent could not be spawned. */
+  | { kind: 'oneShot'; agent: string; refusal?: string };
+
+export interface InboxEntry extends Omit<InboxItem, 'text'> {
+  text: Clip;
+  /** The prompt of the wake that opened the turn. */
+  opens?: true;
+}
+
+export interface ModelCall {
+  /** The entry that will hold the reply. All attempts share it. */
+  entry: string;
+  attempt: Attempt;
+}
+
+/** A turn goes down this list, and round `modelDue`, `modelRunning` and `calls` until it stops. It can stop anywhere. */
+export type Phase =
+  /** Once `report` is confirmed, the ancestors' budgets are fresh enough to judge. */
+  | { name: 'admitting'; report: number }
+  /** It waits for its first slot. */
+  | { name: 'queued' }
+  | ({ name: 'modelDue'; notBefore: number } & ModelCall)
+  | ({ name: 'modelRunning' } & ModelCall)
+  | { name: 'calls' }
+  | EndPhase;
+
+export interface EndPhase {
+  /** First it waits for its jobs and children to stop, and then for the transcript to be saved. */
+  name: 'stopping' | 'saving';
+  ending: Ending;
+  /** How far the turn had come. One that was `refused` had no budget to start on. */
+  from: 'admitting' | 'refused' | 'queued' | 'working';
+}
+
+export interface Turn {
+  number: number;
+  phase: Phase;
+  /** The slot ticket that the turn holds or waits for; null once it has given its slot up to wait for an answer. */
+  slot: number | null;
+  /** Its result while it waits for an answer. Set only in `modelDue` and `calls`, and then `slot` is null. */
+  pending: TurnResult | null;
+  /** What it took from the inbox when it started. It puts back what it does not consume. */
+  drained: InboxEntry[];
+  /** The transcript's head at the start. While it is still the head, the model has seen nothing of this turn. */
+  after: string | null;
+  /** What follows `head`, once the model has replied in this turn. */
+  unsaved: Unsaved[];
+  /** The calls of the last reply, until they all have results. */
+  calls: Call[];
+  /** Has every agent that a queued call names. */
+  team: AgentSpec[];
+  modelCalls: number;
+  /** The handle's usage when the turn started. */
+  tokensBefore: number;
+  /** The model's last text that was not empty. */
+  text: Clip;
+  output?: Clip;
+  /** The turn ends this way once its calls are done; after a `stop`, the model first gets to write its answer. */
+  plannedEnding: Ending | null;
+  /** The last of the turns that were to follow this one and were interrupted before they could. */
+  cancelledAfter?: number;
+  /** The latest result of a `relayed` child. */
+  relayed?: Outcome;
+}
+
+/** `round` counts the answers that the call has had. */
+export type Call = { name: string; preview: string; round: number } & (
+  | { stage: 'unadmitted'; task?: Delegation }
+  | { stage: 'ready'; answer?: Answer }
+  | { stage: 'running' }
+  | { stage: 'suspended'; request: WireRequest }
+  | { stage: 'queued'; task: Delegation; child: number }
+  | { stage: 'delegated'; child: number; reviewed?: true }
+  | { stage: 'done'; result: CallResult }
+);
+
+export interface TurnResult {
+  outcome: Outcome;
+  /** Callers see the result once this report is confirmed, so that the ancestors' snapshots agree with it. */
+  report: number;
+  /** The turn's part of the transcript. */
+  after: string | null;
+  head: string | null;
+}
+
+/** What a job is for: a call by its place in the reply, a child by its number, or a verb by its id. */
+export interface Owner {
+  kind: 'call' | 'child' | 'verb';
+  id: number;
+}
+
+export type Job = {
+  [Name in JobName]: {
+    id: number;
+    name: Name;
+    input: JobInput<Name>;
+    /** Absent if the job is the handle's own. */
+    owner?: Owner;
+    started: boolean;
+    /** It was left behind in an earlier run, and has to be started again. */
+    again?: true;
+    cancel?: 'due' | 'sent';
+  };
+}[JobName];
+
+/** `by` is a child's number, or 0 for this handle. */
+export type QueuedClaim = Claim & { by: number };
+
+export interface Ledger {
+  /** First in first out, with at most one claim by each. */
+  queue: QueuedClaim[];
+  /** The open claim on the parent. It is `for` the first in `queue`. */
+  claim: (QueuedClaim & { for: number }) | null;
+  /** Set aside for the handle's own call in flight. */
+  reserved: number;
+  /** All that was ever handed back to the parent. */
+  returned: number;
+}
+
+export interface ParentLink {
+  /** The newest order, without its answers. */
+  order: Order;
+  /** The last report's number. */
+  seq: number;
+  /** The part of that report whose change calls for another. Empty to force one. */
+  digest: string;
+  /** The newest report that has to be confirmed. At most `seq` + 1. */
+  confirm: number;
+  /** The newest report that reached the parent. At most `seq`. */
+  delivered: number;
+  /** The first report that said `closed`. */
+  lastReport?: number;
+  /** One for each answer in the newest order; null until the asker has judged it. */
+  answerReplies: { route: number; reply: Reply | null }[];
+  /** The tree-wide interrupts carried out, and the last turn that the newest one ends. */
+  interrupts: { done: number; throughTurn: number };
+  /** The parent has ended, so nothing can be reported. The handle is closing. */
+  gone: boolean;
+}
+
+/** A child's lease as its parent keeps it. What is out is `granted`, less `returned` and the child's usage. */
+export interface Account extends Omit<Lease, 'tight'> {
+  returned: number;
+  /** The child may keep nothing that it has not reserved. */
+  recalled: boolean;
+  /** The newest claim heard of. At least `answered`. */
+  claimed: number;
+}
+
+export interface Child {
+  number: number;
+  agent: string;
+  /** Callers wake a `spawned` child. The others serve one call, and a `relayed` one's result is this handle's too. */
+  mode: 'spawned' | 'delegated' | 'relayed';
+  /** Set if and only if it is `delegated`. */
+  taskKey?: string;
+  /** It only goes forward. `salvage` is for a workflow that ended without a last report. */
+  stage: 'hook' | 'due' | 'starting' | 'live' | 'salvage' | 'closed';
+  /** What the start needs. Dropped once the child is live. */
+  launch?: Launch;
+  /** Temporal tells only the run that started a child of its end. Any other has to probe. */
+  watched: boolean;
+  /** It has not reported since the last probe was planned. */
+  quiet?: true;
+
+  /** The newest report's number. The fields up to `interruptsDone` are as that report had them. */
+  reportSeq: number;
+  usage: Usage;
+  busy: boolean;
+  parked: boolean;
+  /** Empty if there was no room for them. */
+  requests: OpenRequest[];
+  moreRequests: boolean;
+  /** The size of the requests, whether there was room or not. */
+  requestBytes: number;
+  /** At most `interrupts`. */
+  interruptsDone: number;
+
+  /** The last order's number. */
+  orderSeq: number;
+  /** Something below has changed since that order, or it may not have arrived. */
+  orderDue: boolean;
+  /** Tickets. The child holds a slot while the two are equal. */
+  slot: { wanted: number | null; granted: number };
+  /** One for each resource that is limited at or above this handle. None once the child has closed. */
+  accounts: ByResource<Account>;
+  /** The child's report `next.seq` is confirmed once this handle's report `next.after` is. */
+  confirm: { wanted: number; done: number; next: { seq: number; after: number } | null };
+  /** Every order repeats these, until a report has the reply. */
+  answers: (RoutedAnswer & { verb: number })[];
+  /** Counts the interrupts of the whole tree that were passed to it. */
+  interrupts: number;
+  /** Raised to make the child report again, once there is room for its requests. */
+  resends: number;
+  /** Set once the turn that it serves is stopping. */
+  abort?: Ending;
+}
+
+export interface Launch {
+  spec: AgentSpec;
+  budget: Budget;
+  context?: Context;
+  task: Task | null;
+}
+
+export interface Spawn {
+  verb: number;
+  input: VerbInputs['spawn'];
+  /** Null until the `define` job is done. */
+  spec: AgentSpec | null;
+  /** The report whose confirmation brings a fresh ceiling. */
+  report: number;
+}
+
+/** What a verb's reply waits for. */
+export type Wait =
+  | { until: 'confirmed'; report: number; reply: Reply }
+  | { until: 'admitted' | 'interrupted'; turn: number }
+  | { until: 'spawned'; child: number }
+  | { until: 'closed' | 'told' };
+
+/** It has either `wait` or `reply`. Only one with a `key` is kept after its reply. */
+export interface VerbRecord {
+  id: number;
+  verb: Verb;
+  key?: string;
+  /** Set on an answer that the parent routed here. */
+  route?: number;
+  wait?: Wait;
+  reply?: Reply;
+}
+
+export interface Closing {
+  /** When a running turn is aborted. It only gets earlier. */
+  by: number;
+  hook: 'due' | 'running' | 'done';
+  /** A caller waits for the close, so the last report needs confirming. */
+  confirm: boolean;
+}

@@ -1,0 +1,105 @@
+// An agent's turn: call the model, run the reply's calls, and go round until a reply has none.
+import type { ModelOutcome, ModelReply } from '../../protocol/jobs.ts';
+import { DEFAULTS, inlineBytesPerCall } from '../../protocol/limits.ts';
+import type { Ending } from '../../protocol/messages.ts';
+import { whole } from '../../protocol/text.ts';
+import { isLimited, stoppedBy } from '../budget/limits.ts';
+import { addJob, newEntryId, trace } from '../record/access.ts';
+import { enterPhase } from '../record/phase.ts';
+import type { HandleRecord, ModelCall, Turn } from '../record/record.ts';
+import type { Body } from './body.ts';
+import { inlineBytesOf, saveTranscript, unsavedOf } from './transcript.ts';
+
+/** Makes a model call due, or returns why there can be none. */
+function planModelCall(h: HandleRecord, turn: Turn): Ending | null {
+  const max = h.budget.maxTurns ?? DEFAULTS.maxTurns;
+  if (turn.modelCalls >= max) return turn.plannedEnding ?? stoppedBy({ limit: 'maxTurns', max, owner: h.id });
+  const attempt = { number: 1, model: 0, failures: 0 };
+  enterPhase(turn, { name: 'modelDue', entry: newEntryId(h), attempt, notBefore: 0 });
+  return null;
+}
+
+/** The call that was due has been granted its reservation. */
+export function startAttempt(h: HandleRecord, turn: Turn, { entry, attempt }: ModelCall): void {
+  enterPhase(turn, { name: 'modelRunning', entry, attempt });
+  const { baseBytes = 0, outputCap = 0 } = h.agent ?? {};
+  addJob(h, 'model', {
+    entry,
+    head: h.head,
+    unsaved: unsavedOf(h, turn),
+    turn: turn.number,
+    attempt,
+    toolsOff: turn.plannedEnding !== null,
+    inlineBytes: inlineBytesOf(h),
+    reserved: isLimited(h, 'tokens') ? { baseBytes, outputCap } : undefined,
+  });
+}
+
+/** Returns the turn's ending if this is it. */
+export function hearModel(h: HandleRecord, turn: Turn, call: ModelCall, outcome: ModelOutcome): Ending | null {
+  const again = { name: 'modelDue', entry: call.entry, attempt: call.attempt, notBefore: 0 } as const;
+  switch (outcome.kind) {
+    case 'failed':
+      if (outcome.text?.bytes) turn.text = outcome.text;
+      // A limit that had stopped the turn stays its cause, even if the last call fails.
+      return turn.plannedEnding ?? { status: 'error', error: outcome.error };
+    case 'retry':
+      trace(h, `model call will be tried again in ${outcome.afterMs} ms: ${outcome.error}`);
+      enterPhase(turn, { ...again, attempt: outcome.attempt, notBefore: h.now + outcome.afterMs });
+      return null;
+    case 'underReserved':
+      h.size += outcome.baseBytes - (h.agent?.baseBytes ?? 0);
+      h.agent &&= { ...h.agent, baseBytes: outcome.baseBytes, outputCap: outcome.outputCap };
+      enterPhase(turn, again);
+      return null;
+    case 'compacted':
+    case 'reply':
+      h.head = call.entry;
+      h.size = outcome.size;
+      turn.unsaved = [];
+      if (outcome.kind === 'reply') return hearReply(h, turn, outcome);
+      trace(h, 'compacted its transcript');
+      return planModelCall(h, turn);
+  }
+}
+
+function hearReply(h: HandleRecord, turn: Turn, reply: ModelReply): Ending | null {
+  turn.modelCalls++;
+  h.modelCalls++;
+  if (reply.text.bytes > 0) turn.text = reply.text;
+  turn.calls = reply.calls.map((call) => ({ ...call, round: 0, stage: 'unadmitted' }));
+  turn.team = reply.team ?? [];
+  enterPhase(turn, { name: 'calls' });
+
+  const { fault } = reply;
+  if (fault?.maxOutputTokens !== undefined) {
+    const stop = { limit: 'maxOutputTokens', max: fault.maxOutputTokens, owner: h.id } as const;
+    return turn.plannedEnding ?? { status: 'incomplete', error: fault.error, stop };
+  }
+  if (fault) return { status: 'error', error: fault.error };
+  if (turn.plannedEnding) return turn.plannedEnding;
+  if (turn.calls.length > 0) return null;
+  if (reply.correction === undefined) {
+    turn.output = reply.output;
+    return { status: 'done' };
+  }
+  turn.unsaved = [{ user: whole(reply.correction) }];
+  const ending = planModelCall(h, turn);
+  return ending && { ...ending, error: `${ending.error}, and the output does not fit its schema` };
+}
+
+export const agentLoop: Body = {
+  start: planModelCall,
+
+  afterCalls(h, turn, results) {
+    turn.unsaved = [{ results }];
+    return turn.plannedEnding && !turn.plannedEnding.stop ? turn.plannedEnding : planModelCall(h, turn);
+  },
+
+  taskOf: (turn, index) => ({
+    key: `${turn.number}.${turn.modelCalls}.${index + 1}`,
+    inlineBytes: inlineBytesPerCall(turn.calls.length),
+  }),
+
+  save: saveTranscript,
+};

@@ -1,0 +1,41 @@
+// A turn that can only wait for an answer gives up its slot, and its result is `pending` until it can go on.
+import type { WireRequest } from '../../protocol/messages.ts';
+import { ceilingOf } from '../budget/limits.ts';
+import { childrenByNumber, next } from '../record/access.ts';
+import type { Call, HandleRecord, Turn } from '../record/record.ts';
+import { hasUnlistedRequests, openTurnRequests } from '../requests/requests.ts';
+import { pendingResult } from './results.ts';
+
+/** The request that the turn waits on, if it can do nothing else. */
+function stalledOn(h: HandleRecord, turn: Turn): WireRequest | null {
+  const { paused } = ceilingOf(h);
+  if (turn.phase.name === 'modelDue') return paused.maxWallMs ?? paused.maxTokens ?? null;
+  if (turn.phase.name !== 'calls') return null;
+  const [anyPause] = Object.values(paused);
+  const children = childrenByNumber(h);
+  const isStalled = (call: Call): boolean => {
+    if (call.stage === 'done' || call.stage === 'suspended') return true;
+    if (call.stage === 'running') return false;
+    if (call.stage === 'unadmitted' && paused.maxToolCalls) return true;
+    if (call.stage !== 'delegated') return paused.maxWallMs !== undefined;
+    const child = children.get(call.child);
+    return !!child?.parked && (child.requests.length > 0 || hasUnlistedRequests(child) || !!anyPause);
+  };
+  return turn.calls.every(isStalled) ? (openTurnRequests(h)[0]?.request ?? anyPause ?? null) : null;
+}
+
+/** A request that a hook is looking at, or whose answer is on its way down, is no reason to suspend. */
+function mayBeAnsweredSoon(h: HandleRecord): boolean {
+  return openTurnRequests(h).some(({ passed }) => !passed) || h.children.some((child) => child.answers.length > 0);
+}
+
+export function parkOrResume(h: HandleRecord, turn: Turn): void {
+  const request = stalledOn(h, turn);
+  if (request && (turn.pending || !mayBeAnsweredSoon(h))) {
+    turn.slot = null;
+    if (turn.pending?.outcome.pending?.id !== request.id) turn.pending = pendingResult(h, turn, request);
+  } else if (turn.pending) {
+    turn.pending = null;
+    turn.slot = next(h, 'slot');
+  }
+}

@@ -1,0 +1,52 @@
+// How a turn is stopped. It has its result only later, when its jobs and children have stopped too.
+import type { Ending } from '../../protocol/messages.ts';
+import { dropAppeals, passedDeadline, stoppedBy } from '../budget/limits.ts';
+import { cancelJobs, holdsSlot, next } from '../record/access.ts';
+import { endingOf, enterPhase, hasStarted, isAdmitted } from '../record/phase.ts';
+import type { HandleRecord } from '../record/record.ts';
+import { abortCalls, CLOSED, dropWaitingCalls } from './calls.ts';
+
+export const INTERRUPTED: Ending = { status: 'interrupted', error: 'the turn was interrupted' };
+
+/** The first ending stands. */
+export function endTurn(h: HandleRecord, ending: Ending): void {
+  const { turn } = h;
+  if (!turn) return;
+  const { name } = turn.phase;
+  enterPhase(turn, { name: 'stopping', ending, from: name === 'admitting' || name === 'queued' ? name : 'working' });
+  turn.pending = null;
+  cancelJobs(h, (job) => job.name === 'model');
+  abortCalls(h, turn, endingOf(turn) ?? ending);
+}
+
+/** Ends the turn if its time is up. This comes before anything that could start a call. */
+export function enforceDeadlines(h: HandleRecord): void {
+  const { turn, closing } = h;
+  if (!turn || endingOf(turn)) return;
+  const stop = isAdmitted(turn) ? passedDeadline(h) : undefined;
+  if (stop) return endTurn(h, stoppedBy(stop));
+  if (!closing) return;
+  if (h.now >= closing.by || !hasStarted(turn) || !holdsSlot(h)) endTurn(h, CLOSED);
+  else if (dropWaitingCalls(h, turn, CLOSED)) turn.plannedEnding = CLOSED;
+}
+
+/** Ends the turn and the one that was to follow. With `deep`, it reaches the children that callers woke too. */
+export function interrupt(h: HandleRecord, deep: boolean): void {
+  // The cancelled turn's number has been promised, so it is used up and gets a result.
+  if (h.followUp && h.turn) h.turn.cancelledAfter = next(h, 'turn');
+  h.followUp = false;
+  endTurn(h, INTERRUPTED);
+  dropAppeals(h);
+  for (const child of deep ? h.children : []) {
+    if (!child.busy || child.abort) continue;
+    child.interrupts++;
+    child.orderDue = true;
+  }
+}
+
+export function isInterruptDone(h: HandleRecord, throughTurn: number): boolean {
+  const childrenDone = h.children.every(
+    (child) => child.stage === 'closed' || child.interruptsDone >= child.interrupts,
+  );
+  return childrenDone && (h.turn?.number ?? Infinity) > throughTurn;
+}

@@ -1,0 +1,79 @@
+// What a turn has yet to write to the store, and the tokens that a model call on it can take.
+import type { CallResult, Unsaved } from '../../protocol/jobs.ts';
+import { INLINE } from '../../protocol/limits.ts';
+import type { Ending } from '../../protocol/messages.ts';
+import { textBytes } from '../../protocol/text.ts';
+import { estimatedUsage, estimateTokens, noUsage, type Usage } from '../../protocol/usage.ts';
+import { addJob, newEntryId } from '../record/access.ts';
+import { sum } from '../record/lists.ts';
+import { endingOf } from '../record/phase.ts';
+import type { HandleRecord, Turn } from '../record/record.ts';
+import { takeResults } from './calls.ts';
+import { openingOf } from './inbox.ts';
+
+/** Covers a message's role, ids and framing. */
+const FRAMING_BYTES = 128;
+
+/** How much of a final text the handle takes inline. */
+export function inlineBytesOf(h: HandleRecord): number {
+  return h.task?.inlineBytes ?? INLINE.resultBytes;
+}
+
+function hasSeenOpening(h: HandleRecord, turn: Turn): boolean {
+  return h.head !== turn.after;
+}
+
+/** What the next entry records before the model's reply. */
+export function unsavedOf(h: HandleRecord, turn: Turn): Unsaved[] {
+  return hasSeenOpening(h, turn) || endingOf(turn) ? turn.unsaved : openingOf(h, turn.drained);
+}
+
+function resultBytes(result: CallResult | null): number {
+  if (!result) return 0;
+  if ('ref' in result) return result.bytes;
+  if ('error' in result) return textBytes(result.error);
+  const { text, output, error } = result.task;
+  return (output ?? text).bytes + textBytes(error ?? '');
+}
+
+function bytesOf(unsaved: Unsaved[]): number {
+  const sizes = unsaved.flatMap((item) => ('user' in item ? [item.user.bytes] : item.results.map(resultBytes)));
+  return sum(sizes, (bytes) => bytes + FRAMING_BYTES);
+}
+
+/** An upper bound, since a token is at least a byte. */
+export function reservationFor(h: HandleRecord, turn: Turn): number {
+  return h.size + bytesOf(unsavedOf(h, turn)) + FRAMING_BYTES + (h.agent?.outputCap ?? 0);
+}
+
+/** The charge for an attempt that never said what it used. */
+export function estimateOfAttempt(h: HandleRecord): Usage {
+  if (!h.agent || !h.turn) return noUsage();
+  const known = h.modelCalls > 0 ? h.size : estimateTokens(h.size);
+  return estimatedUsage(h.agent.model, known + estimateTokens(bytesOf(unsavedOf(h, h.turn))));
+}
+
+/** Puts back the items that the turn did not consume, and saves what the transcript still lacks. */
+export function saveTranscript(h: HandleRecord, turn: Turn, { status }: Ending): void {
+  const seen = hasSeenOpening(h, turn);
+  const [drained, results] = [turn.drained.splice(0), takeResults(turn)];
+  if (!seen || (status !== 'done' && status !== 'incomplete'))
+    h.inbox.unshift(...drained.filter(({ opens }) => !opens));
+  if (!seen) turn.unsaved = drained.flatMap(({ opens, text }) => (opens ? [{ user: text }] : []));
+  else if (results.length) turn.unsaved = [{ results }];
+
+  const { cut, ref, bytes } = turn.text;
+  const load = cut && bytes <= inlineBytesOf(h) ? ref : undefined;
+  if (turn.unsaved.length || load) {
+    addJob(h, 'save', { entry: newEntryId(h), head: h.head, unsaved: turn.unsaved, load });
+  }
+}
+
+export function hearSaved(h: HandleRecord, turn: Turn, entry: string, saved: { text?: string } | null): void {
+  if (saved && turn.unsaved.length) {
+    h.head = entry;
+    h.size += bytesOf(turn.unsaved);
+  }
+  turn.unsaved = [];
+  if (saved?.text !== undefined) turn.text = { ...turn.text, text: saved.text, cut: undefined };
+}

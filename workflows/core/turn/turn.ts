@@ -1,0 +1,129 @@
+// What every turn goes through, whatever its body: admission, a slot, budget for each call, and an orderly end.
+import { whole } from '../../protocol/text.ts';
+import { type Resource, RESOURCES } from '../../protocol/usage.ts';
+import { type ClaimAnswer, serve, want } from '../budget/leases.ts';
+import { ceilingOf, exhausted, isHeld, ownPoolStop, stoppedBy } from '../budget/limits.ts';
+import { addChild } from '../children/spawn.ts';
+import { confirmNextReport, hasJob, holdsSlot, isConfirmed, moveCall, next } from '../record/access.ts';
+import { enterPhase, isWorking } from '../record/phase.ts';
+import type { BodyState, Child, EndPhase, HandleRecord, Turn } from '../record/record.ts';
+import { agentLoop, startAttempt } from './agent-loop.ts';
+import type { Body } from './body.ts';
+import { admitCall, startReadyCalls, takeResults } from './calls.ts';
+import { oneShot } from './one-shot.ts';
+import { parkOrResume } from './parking.ts';
+import { recordResult } from './results.ts';
+import { endTurn, enforceDeadlines } from './stop.ts';
+import { reservationFor } from './transcript.ts';
+
+const BODIES: Record<BodyState['kind'], Body> = { agent: agentLoop, oneShot };
+
+/** Only a handle with a body has turns. */
+const bodyOf = (h: HandleRecord): Body => BODIES[h.body?.kind ?? 'agent'];
+
+export function queueTurn(h: HandleRecord): Turn {
+  h.turn = {
+    number: next(h, 'turn'),
+    // The budgets were checked when a single turn's handle was made.
+    phase: h.singleTurn ? { name: 'queued' } : { name: 'admitting', report: confirmNextReport(h) },
+    slot: next(h, 'slot'),
+    pending: null,
+    drained: [],
+    after: h.head,
+    unsaved: [],
+    calls: [],
+    team: [],
+    modelCalls: 0,
+    tokensBefore: h.usage.tokens,
+    text: whole(''),
+    plannedEnding: null,
+  };
+  return h.turn;
+}
+
+function admit(h: HandleRecord, turn: Turn, report: number): void {
+  const fresh = isConfirmed(h, report);
+  const stop = fresh ? exhausted(h) : RESOURCES.map((each) => ownPoolStop(h, each)).find(Boolean);
+  if (stop) enterPhase(turn, { name: 'stopping', ending: stoppedBy(stop), from: 'refused' });
+  else if (fresh) enterPhase(turn, { name: 'queued' });
+}
+
+export function startTurn(h: HandleRecord, turn: Turn): void {
+  turn.tokensBefore = h.usage.tokens;
+  turn.drained = h.inbox.splice(0);
+  bodyOf(h).start(h, turn);
+}
+
+function save(h: HandleRecord, turn: Turn, phase: EndPhase): void {
+  phase.name = 'saving';
+  if (phase.from === 'working') return bodyOf(h).save?.(h, turn, phase.ending);
+  // The prompt of a wake that was refused goes. Any other waits for the next turn.
+  h.inbox = h.inbox.filter(({ opens }) => !(opens && phase.from === 'refused')).map(({ opens, ...item }) => item);
+}
+
+/** Takes the turn through as many phases as it can go now. */
+function moveOn(h: HandleRecord): void {
+  enforceDeadlines(h);
+  const { turn } = h;
+  if (!turn) return;
+  const callsAreDone = (): boolean => turn.calls.every((call) => call.stage === 'done');
+  if (turn.phase.name === 'admitting') admit(h, turn, turn.phase.report);
+  if (turn.phase.name === 'queued' && holdsSlot(h) && !hasJob(h, 'stash')) startTurn(h, turn);
+  if (turn.phase.name === 'calls' && callsAreDone()) {
+    const ending = bodyOf(h).afterCalls(h, turn, takeResults(turn));
+    if (ending) endTurn(h, ending);
+  }
+  if (isWorking(turn)) parkOrResume(h, turn);
+  const { phase } = turn;
+  if (phase.name === 'stopping' && !hasJob(h, 'model', 'stash') && callsAreDone()) save(h, turn, phase);
+  if (phase.name !== 'saving' || hasJob(h, 'save')) return;
+  recordResult(h, turn, phase);
+  h.turn = null;
+  if (!h.followUp) return;
+  h.followUp = false;
+  queueTurn(h);
+  moveOn(h);
+}
+
+/** Claims budget only while the turn can use it at once, so a turn that waits never holds any. */
+function claimBudget(h: HandleRecord): void {
+  const { paused } = ceilingOf(h);
+  const turn = holdsSlot(h) && !isHeld(h) ? h.turn : null;
+  const modelDue = turn?.phase.name === 'modelDue' && h.now >= turn.phase.notBefore;
+  const callDue = turn?.phase.name === 'calls' && turn.calls.some((call) => call.stage === 'unadmitted');
+  want(h, 'tokens', modelDue && !paused.maxTokens ? reservationFor(h, turn) : null);
+  want(h, 'toolCalls', callDue && !paused.maxToolCalls ? 1 : null);
+}
+
+function spend(h: HandleRecord, turn: Turn, resource: Resource, answer: ClaimAnswer): void {
+  if (turn.phase.name !== 'modelDue') return admitCall(h, turn, answer);
+  if ('refused' in answer) return endTurn(h, stoppedBy(answer.refused));
+  h.ledgers[resource].reserved = answer.granted;
+  startAttempt(h, turn, turn.phase);
+}
+
+/** Does all that the turn can do now, and serves the children's claims along with its own. */
+export function advanceTurn(h: HandleRecord): void {
+  for (let answered = true; answered;) {
+    moveOn(h);
+    claimBudget(h);
+    answered = RESOURCES.some((resource) => {
+      const answer = serve(h, resource);
+      if (answer && h.turn) spend(h, h.turn, resource, answer);
+      return answer !== null;
+    });
+  }
+  if (h.turn?.phase.name === 'calls' && holdsSlot(h) && !isHeld(h)) startReadyCalls(h, h.turn);
+}
+
+/** Makes the child for a queued call that can have a slot. */
+export function launchTask(h: HandleRecord, index: number): Child | undefined {
+  const { turn } = h;
+  const call = turn?.calls[index];
+  if (!turn || call?.stage !== 'queued' || isHeld(h) || hasJob(h, 'stash')) return undefined;
+  const { agent, prompt, reviewed } = call.task;
+  const spec = turn.team.find(({ name }) => name === agent);
+  if (!spec) return undefined;
+  moveCall(h, index, { stage: 'delegated', child: call.child, reviewed });
+  return addChild(h, call.child, { spec, budget: {}, task: { ...bodyOf(h).taskOf(turn, index), prompt } });
+}

@@ -1,0 +1,135 @@
+// What each verb does, and when its reply is due.
+import { LIMITS } from '../../protocol/limits.ts';
+import { childIdOf, ROOT } from '../../protocol/names.ts';
+import { whole } from '../../protocol/text.ts';
+import type { Reply } from '../../protocol/types.ts';
+import { parseVerb, type Refused, type Verb, type VerbInputs } from '../../protocol/verbs.ts';
+import { closedRefusal, requestSpawn } from '../children/spawn.ts';
+import { isBusy, isClosedForGood, isConfirmed, trace } from '../record/access.ts';
+import { isAdmitted } from '../record/phase.ts';
+import type { HandleRecord, VerbRecord } from '../record/record.ts';
+import { findVerb, noteRefusal, openVerb, tell, tellWhenConfirmed } from '../record/replies.ts';
+import { takeAnswer } from '../requests/answers.ts';
+import { addItem, addOpeningPrompt, promptItem } from '../turn/inbox.ts';
+import { awaitedTurn } from '../turn/results.ts';
+import { interrupt, isInterruptDone } from '../turn/stop.ts';
+import { queueTurn } from '../turn/turn.ts';
+import { beginClosing } from './closing.ts';
+
+/** Returns the reply, or null if the record now says what the reply waits for. */
+type VerbHandler<V extends Verb> = (h: HandleRecord, record: VerbRecord, input: VerbInputs[V]) => Reply | null;
+
+const OK: Reply = { ok: true };
+
+function refuseInput(h: HandleRecord): Refused | null {
+  if (h.closing) return closedRefusal(h);
+  if (h.agent) return null;
+  return {
+    ok: false,
+    error: `${ROOT} calls no model; spawn an agent and use its handle, such as ${childIdOf(ROOT, 'name', 1)}`,
+  };
+}
+
+const wake: VerbHandler<'wake'> = (h, record, { prompt }) => {
+  const unfit = refuseInput(h);
+  if (unfit) return unfit;
+  if (h.task)
+    return { ok: false, error: `${h.id} runs one turn for its parent and then closes, so it cannot be woken` };
+  const { turn } = h;
+  const refused = !prompt ? null : turn ? addItem(h, promptItem(whole(prompt))) : addOpeningPrompt(h, prompt);
+  if (refused) return refused;
+  if (!turn) {
+    record.wait = { until: 'admitted', turn: queueTurn(h).number };
+    return null;
+  }
+  // A turn that is still queued will take the whole inbox.
+  if (turn.phase.name === 'admitting' || turn.phase.name === 'queued') return { ok: true, turn: turn.number };
+  h.followUp = true;
+  return { ok: true, turn: h.counters.turn + 1 };
+};
+
+const HANDLERS: { [V in Verb]: VerbHandler<V> } = {
+  spawn: (h, record, input) => (h.closing ? closedRefusal(h) : requestSpawn(h, record, input)),
+
+  post: (h, _, { text, from = 'external', channel = 'default' }) =>
+    refuseInput(h) ?? addItem(h, { text: whole(text), from, channel }) ?? OK,
+
+  wake,
+
+  wait(h, _, { replyTo, turn }) {
+    if (h.waiters.length >= LIMITS.waiters) {
+      return { ok: false, error: `${LIMITS.waiters} workflows already wait on ${h.id} (waiters)`, limit: 'waiters' };
+    }
+    h.waiters.push({ replyTo, turn: turn ?? awaitedTurn(h) });
+    return OK;
+  },
+
+  interrupt(h, record) {
+    if (h.state === 'closed') return closedRefusal(h);
+    // The root has no work of its own, so interrupting it means the whole tree.
+    interrupt(h, !h.parent);
+    record.wait = { until: 'interrupted', turn: h.counters.turn };
+    return null;
+  },
+
+  close(h, record, { force }) {
+    if (!h.closing) trace(h, 'closing');
+    const closing = beginClosing(h, force ? h.now : h.now + h.shutdownMs);
+    closing.confirm = true;
+    // Only a report finds out that the parent was terminated, and that nothing will be confirmed any more.
+    if (h.parent) h.parent.digest = '';
+    // An Update must not wait out a turn's grace: ten of them would shut every other caller out.
+    if (closing.by > h.now && isBusy(h) && !h.turn?.pending) return OK;
+    record.wait = { until: 'closed' };
+    return null;
+  },
+
+  answer(h, record, answer) {
+    takeAnswer(h, record, answer);
+    return null;
+  },
+};
+
+/**
+ * Returns a record that has the verb's reply, or will have it.
+ * `fallbackKey` stands in if the input has no key; a verb without either is not remembered.
+ */
+export function takeVerb<V extends Verb>(
+  h: HandleRecord,
+  verb: V,
+  raw: unknown,
+  fallbackKey?: string,
+): Pick<VerbRecord, 'reply'> {
+  const refuse = (reply: Refused): { reply: Reply } => {
+    noteRefusal(h, verb, reply);
+    return { reply };
+  };
+  const parsed = parseVerb(verb, raw);
+  if (!parsed.ok) return refuse(parsed);
+  const { key = fallbackKey, ...input } = parsed.value;
+  const known = key === undefined ? undefined : findVerb(h, verb, key);
+  if (known) return known;
+  if (verb !== 'close' && h.verbs.filter(({ wait }) => wait).length >= LIMITS.verbsInProgress) {
+    const error = `${h.id} has ${LIMITS.verbsInProgress} verbs in progress (verbsInProgress); try again later`;
+    return refuse({ ok: false, error, limit: 'verbsInProgress' });
+  }
+  const record = openVerb(h, verb, { key });
+  const reply = HANDLERS[verb](h, record, input as VerbInputs[V]);
+  if (reply) tell(h, record, reply);
+  return record;
+}
+
+export function advanceReplies(h: HandleRecord): void {
+  for (const record of h.verbs.filter(({ wait }) => wait)) {
+    let { wait } = record;
+    if (wait?.until === 'admitted' && (h.turn?.number !== wait.turn || isAdmitted(h.turn))) {
+      tell(h, record, { ok: true, turn: wait.turn });
+    }
+    if (wait?.until === 'closed' && (isClosedForGood(h) || record.key === undefined)) tell(h, record, OK);
+    if (wait?.until === 'interrupted' && isInterruptDone(h, wait.turn)) {
+      tellWhenConfirmed(h, record, OK);
+      wait = record.wait;
+    }
+    if (wait?.until === 'confirmed' && isConfirmed(h, wait.report)) tell(h, record, wait.reply);
+  }
+}

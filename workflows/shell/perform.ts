@@ -1,0 +1,133 @@
+// Turns the core's effects into Temporal's commands, and their outcomes into the core's events.
+import {
+  type ActivityOptions,
+  CancellationScope,
+  getExternalWorkflowHandle,
+  isCancellation,
+  ParentClosePolicy,
+  rootCause,
+  scheduleActivity,
+  scheduleLocalActivity,
+  sleep,
+  startChild,
+} from '@temporalio/workflow';
+import type { Effect } from '../core/effects.ts';
+import type { Event } from '../core/machine.ts';
+import type { HandleRecord, Job } from '../core/record/record.ts';
+import { activityNameOf, type JobName, type Scope } from '../protocol/jobs.ts';
+import type { HandleInput } from '../protocol/messages.ts';
+import { parentIdOf, SIGNAL, WORKFLOW, workflowIdOf } from '../protocol/names.ts';
+import { messageOf, preview } from '../protocol/text.ts';
+import { childSummary, jobSummary } from './details.ts';
+import { WorkflowRun } from './workflow-run.ts';
+
+const EVICTION_TRIES = 15;
+
+/** Model and tool jobs handle their own faults, so Temporal retries them only for a lost worker or store, for ever. */
+const MAX_ATTEMPTS: Partial<Record<JobName, number>> = { onSpawn: 3, onClose: 3, onBudget: 3, waitFor: 5, salvage: 3 };
+
+function causeOf(error: unknown): string {
+  return preview(rootCause(error) ?? messageOf(error), 1000);
+}
+
+function runJob(h: HandleRecord, job: Job, scope: Scope): Promise<unknown> {
+  const [name, args] = [activityNameOf(job.name), [scope, job.input]];
+  if (job.name === 'define') return scheduleLocalActivity(name, args, { startToCloseTimeout: '10s' });
+  const options: ActivityOptions = {
+    summary: jobSummary(h, job),
+    // The activity enforces the user's timeouts; heartbeats find a dead worker.
+    startToCloseTimeout: '3650 days',
+    heartbeatTimeout: h.agent?.heartbeatTimeoutMs ?? '1m',
+    // What a cancelled call used or did is known only once it has stopped.
+    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+    retry: { initialInterval: 500, maximumInterval: 10_000, maximumAttempts: MAX_ATTEMPTS[job.name] },
+  };
+  return scheduleActivity(name, args, options);
+}
+
+/** The SDK takes a stack trace for each promise, a scope's included, so this hot path makes as few as it can. */
+function startJob(run: WorkflowRun, job: Job, scope: Scope): void {
+  const cancellation = run.spareScopes.pop() ?? new CancellationScope();
+  run.jobs.set(job.id, cancellation);
+  const end = (event: Event): void => {
+    run.jobs.delete(job.id);
+    if (!job.cancel) run.spareScopes.push(cancellation);
+    run.step(event);
+  };
+  cancellation
+    .run(() => runJob(run.h, job, scope))
+    .then(
+      (outcome) => end({ type: 'jobDone', job: job.id, outcome }),
+      (error) => end({ type: 'jobFailed', job: job.id, error: causeOf(error), cancelled: isCancellation(error) }),
+    );
+}
+
+async function signal(workflowId: string, name: string, message: unknown): Promise<'delivered' | 'gone' | 'lost'> {
+  try {
+    await getExternalWorkflowHandle(workflowId).signal(name, message);
+    return 'delivered';
+  } catch (error) {
+    if ((error as { type?: string }).type === 'ExternalWorkflowExecutionNotFound') return 'gone';
+    await sleep('1s');
+    return 'lost';
+  }
+}
+
+/** Tells a handle that the tree's id belongs to this run now. One of an earlier run closes itself. */
+export async function evict(h: HandleRecord, handle: string): Promise<void> {
+  await signal(workflowIdOf(h.tree, handle), SIGNAL.evict, { tree: h.tree, run: h.run });
+}
+
+async function launch(run: WorkflowRun, child: number, input: HandleInput): Promise<void> {
+  const workflowId = workflowIdOf(input.tree, input.handle);
+  for (let tries = 1; ; tries++) {
+    try {
+      // Any other policy would end the child when this workflow continues as new.
+      const options = { workflowId, parentClosePolicy: ParentClosePolicy.ABANDON, staticSummary: childSummary(input) };
+      const started = await startChild(WORKFLOW.handle, { ...options, args: [input] });
+      run.children.add(child);
+      run.step({ type: 'childStarted', child });
+      const onEnd = (): void => {
+        run.children.delete(child);
+        run.step({ type: 'childEnded', child });
+      };
+      void started.result().then(onEnd, onEnd);
+      return;
+    } catch (error) {
+      if ((error as Error).name !== 'WorkflowExecutionAlreadyStartedError' || tries === EVICTION_TRIES) {
+        return run.step({
+          type: 'childNotStarted',
+          child,
+          error: `${workflowId} could not start: ${causeOf(error)}`,
+        });
+      }
+      await evict(run.h, input.handle);
+      await sleep(Math.min(50 * 2 ** tries, 5000));
+    }
+  }
+}
+
+export function perform(run: WorkflowRun, effect: Effect): void {
+  const { h } = run;
+  switch (effect.type) {
+    case 'startJob':
+      return startJob(run, effect.job, effect.scope);
+    case 'cancelJob':
+      return run.jobs.get(effect.job)?.cancel();
+    case 'startChild':
+      return run.send(() => launch(run, effect.child, effect.input));
+    case 'order':
+      return run.send(async () => {
+        const fate = await signal(workflowIdOf(h.tree, effect.to), SIGNAL.order, effect.order);
+        if (fate !== 'delivered') run.step({ type: fate === 'gone' ? 'childEnded' : 'orderLost', child: effect.child });
+      });
+    case 'report':
+      return run.send(async () => {
+        const fate = await signal(workflowIdOf(h.tree, parentIdOf(h.id) ?? h.id), SIGNAL.report, effect.report);
+        if (fate === 'delivered') run.step({ type: 'reportDelivered', seq: effect.report.seq });
+        else run.step({ type: fate === 'gone' ? 'parentGone' : 'reportLost' });
+      });
+    case 'result':
+      return run.send(async () => void (await signal(effect.to, SIGNAL.result, effect.result)));
+  }
+}
