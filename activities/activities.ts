@@ -6,17 +6,19 @@ import {
   type JobOutcome,
   type Scope,
 } from '../workflows/protocol/jobs.ts';
+import type { Address } from '../workflows/protocol/messages.ts';
 import { Conversations } from './conversations.ts';
 import { defineAll } from './definitions.ts';
 import type { StepEntry, TextEntry } from './entries.ts';
-import { runErrand, salvage } from './errands.ts';
-import { runLifecycleHook, runOnBudget, runWaitFor } from './hooks.ts';
+import { runErrand } from './errands.ts';
+import { runOnBudget, runOnClose, runOnSpawn, runWaitFor } from './hooks.ts';
 import { type Host, type HostOptions, unknownAgent } from './host.ts';
 import { type RunningActivity, withHeartbeats } from './running-activity.ts';
 import { McpConnections } from './mcp/connections.ts';
 import { runModel } from './model/model-job.ts';
 import { TurnGate } from './model/turn-gate.ts';
 import { openStore } from '../store/open.ts';
+import { clearUpReset, salvage } from './salvage.ts';
 import { reviewTask, runTool } from './tools/tool-job.ts';
 import { checkHostOptions } from './validate.ts';
 
@@ -44,8 +46,8 @@ function runnersOf(host: Host): Runners {
       if (unsaved.length) await store.put<StepEntry>(entry, { before: unsaved }, head);
       return load ? { text: await store.text(load) } : {};
     },
-    onSpawn: (scope, _, activity) => runLifecycleHook(host, 'onSpawn', scope, activity),
-    onClose: (scope, _, activity) => runLifecycleHook(host, 'onClose', scope, activity),
+    onSpawn: (scope, _, activity) => runOnSpawn(host, scope, activity),
+    onClose: (...args) => runOnClose(host, ...args),
     onBudget: (...args) => runOnBudget(host, ...args),
     waitFor: (...args) => runWaitFor(host, ...args),
     salvage: async (scope) => ({ usage: await salvage(scope) }),
@@ -73,6 +75,8 @@ export async function openActivities(options: HostOptions, storeLocation: string
 
   const activities: Activities['activities'] = {
     [activityNameOf('errand')]: (errand: Errand) => withHeartbeats(heartbeatMs, () => runErrand(host, errand)),
+    [activityNameOf('reset')]: (address: Address, undone: string) =>
+      withHeartbeats(heartbeatMs, () => clearUpReset(address, undone)),
   };
   for (const [name, run] of Object.entries(runnersOf(host))) {
     activities[activityNameOf(name as JobName)] = (scope: Scope, input: never) =>

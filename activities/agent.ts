@@ -1,5 +1,13 @@
 import type { FlexibleSchema, JSONValue, LanguageModel } from 'ai';
-import type { Answer, Budget, ExtensibleLimit, Extension, ModelUsage, Request } from '../workflows/protocol/types.ts';
+import type {
+  Answer,
+  Budget,
+  CloseReason,
+  ExtensibleLimit,
+  Extension,
+  ModelUsage,
+  Request,
+} from '../workflows/protocol/types.ts';
 import type { McpOption } from './mcp/config.ts';
 import type { AnyTool, HookContext, Suspension, ToolContext } from './tool.ts';
 import { checkAgent } from './validate.ts';
@@ -56,6 +64,10 @@ export interface BudgetInfo extends HookContext {
   elapsedMs: number;
 }
 
+export interface CloseContext extends HookContext {
+  reason: CloseReason;
+}
+
 export interface AgentOptions<Output = undefined> {
   /** What the agent is for. A delegating model chooses by it. */
   does: string;
@@ -80,7 +92,7 @@ export interface AgentOptions<Output = undefined> {
   afterTool?: AfterTool;
   /** Runs before a handle of this agent starts. A throw refuses the spawn. */
   onSpawn?: (ctx: HookContext) => unknown;
-  onClose?: (ctx: HookContext) => unknown;
+  onClose?: (ctx: CloseContext) => unknown;
   onBudget?: (info: BudgetInfo) => Awaitable<'stop' | 'suspend' | { extend: Extension }>;
   /** Sees the requests at or below the agent. It answers one, or returns nothing to pass it up. */
   waitFor?: (

@@ -1,6 +1,6 @@
 // The hooks that run as activities of their own. A hook that this worker's definition lacks does nothing.
 import { ApplicationFailure } from '@temporalio/activity';
-import type { BudgetJob, JobOutcome, Scope } from '../workflows/protocol/jobs.ts';
+import type { BudgetJob, JobInput, JobOutcome, Scope } from '../workflows/protocol/jobs.ts';
 import type { WireRequest } from '../workflows/protocol/messages.ts';
 import { messageOf, preview } from '../workflows/protocol/text.ts';
 import type { Request } from '../workflows/protocol/types.ts';
@@ -32,13 +32,21 @@ async function attempt<T>(
   }
 }
 
-export async function runLifecycleHook(
+export async function runOnSpawn(host: Host, scope: Scope, activity: RunningActivity): Promise<JobOutcome<'onSpawn'>> {
+  const { error } = await attempt(scope, activity, (ctx) => host.definitions.get(scope.agent)?.agent.onSpawn?.(ctx));
+  return { error };
+}
+
+export async function runOnClose(
   host: Host,
-  name: 'onSpawn' | 'onClose',
   scope: Scope,
+  job: JobInput<'onClose'>,
   activity: RunningActivity,
-): Promise<{ error?: string }> {
-  const { error } = await attempt(scope, activity, (ctx) => host.definitions.get(scope.agent)?.agent[name]?.(ctx));
+): Promise<JobOutcome<'onClose'>> {
+  const { agent } = host.definitions.get(scope.agent) ?? {};
+  const { error } = await attempt(scope, activity, (ctx) =>
+    agent?.onClose?.({ ...ctx, reason: job?.reason ?? 'unknown' }),
+  );
   return { error };
 }
 

@@ -6,6 +6,7 @@ export type {
   AgentOptions,
   BeforeTool,
   BudgetInfo,
+  CloseContext,
   Model,
   ModelSettings,
   ToolCall,

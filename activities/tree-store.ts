@@ -1,10 +1,14 @@
+import { ApplicationFailure } from '@temporalio/activity';
 import { INLINE } from '../workflows/protocol/limits.ts';
+import { FAILURE } from '../workflows/protocol/names.ts';
 import { type Clip, clip, textBytes, whole } from '../workflows/protocol/text.ts';
 import { type StepEntry, type TextEntry, textOfReply } from './entries.ts';
 import type { Store, StoreScope } from '../store/store.ts';
 
-export function missingEntry(id: string): Error {
-  return new Error(`The store has no entry ${id}. All the workers of a task queue must share one store.`);
+function missingEntry(id: string): Error {
+  const rule =
+    "All the workers of a task queue must share one store, and a restored one must be as new as Temporal's data";
+  return ApplicationFailure.retryable(`The store has no entry ${id}. ${rule}.`, FAILURE.missingEntry);
 }
 
 /** One tree's part of the store, as JSON. */

@@ -16,8 +16,8 @@ const THIS_FILE = fileURLToPath(import.meta.url);
 const EXTENSION = extname(THIS_FILE);
 const WORKFLOWS = join(dirname(THIS_FILE), '..', 'workflows');
 const BUNDLED_PACKAGES = ['@temporalio/worker', '@temporalio/workflow', '@temporalio/common', 'fflate', 'zod'];
-/** These and their imports, zod among them, hold no state, so all workflows share one copy. */
-const PRELOADED = ['carry', 'core/create', 'core/effects', 'details'];
+/** The engines and their imports, zod among them, hold no state, so all workflows share one copy. */
+const PRELOADED = ['entries'];
 
 const ourModule = (name: string): string => join(WORKFLOWS, name + EXTENSION);
 

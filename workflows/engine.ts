@@ -1,3 +1,4 @@
+// Today's engine. A release freezes this file with all that it imports.
 import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
 import { createHandle, createRoot } from './core/create.ts';
 import type { HandleRecord } from './core/record/record.ts';
@@ -9,41 +10,50 @@ import type { Result } from './protocol/types.ts';
 import { type Parsed, parseTreeId, parseTreeInput } from './protocol/verbs.ts';
 import { type Carried, recordOf } from './shell/carry.ts';
 import { driveHandle } from './shell/drive.ts';
+import { WorkflowRun } from './shell/workflow-run.ts';
 
 export * as core from './core/index.ts';
 
+function refuse(error: string, limit?: string): never {
+  throw ApplicationFailure.nonRetryable(error, FAILURE.refused, { limit });
+}
+
 function accept<T>(parsed: Parsed<T>): T {
-  if (parsed.ok) return parsed.value;
-  throw ApplicationFailure.nonRetryable(parsed.error, FAILURE.refused, { limit: parsed.limit });
+  return parsed.ok ? parsed.value : refuse(parsed.error, parsed.limit);
 }
 
-/** The record that the run before this one handed over, if there was one. */
-function carried(record: unknown): HandleRecord | null {
-  return workflowInfo().continuedFromExecutionRunId && record ? recordOf(record as Carried) : null;
+/** A retry is given the input of the run that failed, but is a new tree. */
+function handedOver(carried: unknown): Carried | null {
+  const { continuedFromExecutionRunId, attempt } = workflowInfo();
+  return continuedFromExecutionRunId && attempt === 1 && carried ? (carried as Carried) : null;
 }
 
-export async function runTree(host: EngineHost, input: unknown, record: unknown): Promise<Result | undefined> {
-  const { workflowId, firstExecutionRunId } = workflowInfo();
-  const h =
-    carried(record) ??
-    createRoot(accept(parseTreeId(workflowId)), firstExecutionRunId, accept(parseTreeInput(input)), Date.now());
-  await driveHandle(host, h);
+function newRoot(input: unknown, carried: unknown): HandleRecord {
+  // The runs of a cron schedule or of a retry share their first run id, and a Reset changes the run id.
+  const { workflowId, originalExecutionRunId, runId, attempt } = workflowInfo();
+  if (attempt > 1 && carried && input === null)
+    refuse('Coppice 0.1.0 kept no input to retry this tree on; start it anew');
+  const [tree, run] = [accept(parseTreeId(workflowId)), originalExecutionRunId || runId];
+  return createRoot(tree, run, accept(parseTreeInput(input)), Date.now());
+}
+
+export async function runTree(host: EngineHost, input: unknown, carried: unknown): Promise<Result | undefined> {
+  const earlier = handedOver(carried);
+  const h = earlier ? recordOf(earlier) : newRoot(input, carried);
+  const retryInput = earlier ? input : (input ?? {});
+  await driveHandle(new WorkflowRun(host, h, workflowInfo().retryPolicy ? retryInput : null), earlier);
   const outcome = h.results.at(-1)?.outcome;
   if (h.body?.kind !== 'oneShot' || !outcome) return undefined;
-  if (h.body.refusal) throw ApplicationFailure.nonRetryable(h.body.refusal, FAILURE.refused);
+  if (h.body.refusal) refuse(h.body.refusal);
   const result = toResult(h.tree, outcome);
-  if (result.status === 'error')
-    throw ApplicationFailure.nonRetryable(result.error.toWellFormed(), FAILURE.turnFailed, result);
-  return result;
+  if (result.status !== 'error') return result;
+  throw ApplicationFailure.nonRetryable(result.error.toWellFormed(), FAILURE.turnFailed, result);
 }
 
-export async function runHandle(host: EngineHost, input: unknown, record: unknown): Promise<void> {
-  const h = carried(record);
-  if (!h && !workflowInfo().parent) {
-    throw ApplicationFailure.nonRetryable(
-      'A handle is started by its parent: start agentTree and send it spawn',
-      FAILURE.refused,
-    );
-  }
-  await driveHandle(host, h ?? createHandle(input as HandleInput, Date.now()));
+export async function runHandle(host: EngineHost, input: unknown, carried: unknown): Promise<void> {
+  const earlier = handedOver(carried);
+  if (!earlier && !workflowInfo().parent)
+    refuse('A handle is started by its parent: start agentTree and send it spawn');
+  const h = earlier ? recordOf(earlier) : createHandle(input as HandleInput, Date.now());
+  await driveHandle(new WorkflowRun(host, h, null), earlier);
 }

@@ -3,11 +3,11 @@ import { randomUUID } from 'node:crypto';
 import type { ModelMessage } from 'ai';
 import type { Errand, Page, Position } from '../../workflows/protocol/jobs.ts';
 import type { WireRequest } from '../../workflows/protocol/messages.ts';
-import { errandPrefixOf, ROOT, WORKFLOW } from '../../workflows/protocol/names.ts';
+import { errandPrefixOf, FAILURE, ROOT, WORKFLOW } from '../../workflows/protocol/names.ts';
 import type { WireResult, WireSnapshot } from '../../workflows/protocol/queries.ts';
 import type { Request, Result, Snapshot } from '../../workflows/protocol/types.ts';
 import { CoppiceError, hasCode, ifNotFound } from '../errors.ts';
-import { causeNamed, rootMessageOf } from '../transport/faults.ts';
+import { causeNamed, hasFailure, rootMessageOf } from '../transport/faults.ts';
 import { endOf } from '../transport/history.ts';
 import { type Target, workflowOf } from '../transport/target.ts';
 import { stillServed } from '../transport/query.ts';
@@ -95,11 +95,17 @@ export async function wholeResult(source: Source, { stored, ...result }: WireRes
   } as Result;
 }
 
+/** What the store cannot give stays a preview, and the snapshot says so. */
 export async function wholeSnapshot(source: Source, snapshot: WireSnapshot): Promise<Snapshot> {
   const { pendingReq, lastResult } = snapshot;
-  return {
-    ...snapshot,
-    pendingReq: pendingReq && (await wholeRequest(source, pendingReq)),
-    lastResult: lastResult && (await wholeResult(source, lastResult)),
-  };
+  try {
+    return {
+      ...snapshot,
+      pendingReq: pendingReq && (await wholeRequest(source, pendingReq)),
+      lastResult: lastResult && (await wholeResult(source, lastResult)),
+    };
+  } catch (error) {
+    if (!hasFailure(error, FAILURE.missingEntry)) throw error;
+    return { ...snapshot, storeFault: rootMessageOf(error) };
+  }
 }

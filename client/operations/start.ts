@@ -1,14 +1,15 @@
 // Starting a tree, and seeing a one-shot tree through to its Result.
 import { randomUUID } from 'node:crypto';
 import type { ApplicationFailure, WorkflowExecutionDescription } from '@temporalio/client';
-import { FAILURE, ROOT, WORKFLOW } from '../../workflows/protocol/names.ts';
+import { failedResult } from '../../workflows/protocol/blanks.ts';
+import { FAILURE, RESET_ERROR, ROOT, WORKFLOW } from '../../workflows/protocol/names.ts';
 import type { WireResult } from '../../workflows/protocol/queries.ts';
 import { preview } from '../../workflows/protocol/text.ts';
 import type { Result, TreeInput } from '../../workflows/protocol/types.ts';
 import { parseTreeId, parseTreeInput } from '../../workflows/protocol/verbs.ts';
 import { backOff, sleep, type Task } from '../transport/async.ts';
 import { isWhole, wholeResult } from './errands.ts';
-import { accepted, hasCode, refusal } from '../errors.ts';
+import { accepted, hasCode, ifNotFound, refusal } from '../errors.ts';
 import { causeNamed, rootMessageOf } from '../transport/faults.ts';
 import { type End, endOf, isOpen } from '../transport/history.ts';
 import { parseAsJson } from './input.ts';
@@ -16,7 +17,7 @@ import { DEADLINE_MS, type Link } from '../transport/link.ts';
 import type { Target } from '../transport/target.ts';
 import { query } from '../transport/query.ts';
 import { survey } from './survey.ts';
-import { failedResult, nextResult, patiently, progressOf, type Watch } from './wait.ts';
+import { nextResult, patiently, progressOf, type Watch } from './wait.ts';
 
 /** The start, and the first workflow task's being scheduled. */
 const EVENTS_BEFORE_A_WORKER = 2;
@@ -107,6 +108,12 @@ async function complete(root: Target, result: WireResult): Promise<Result> {
   return isWhole(result) ? result : wholeResult({ ...root, run: (await survey(root)).run }, result);
 }
 
+/** Reset terminates the run that it replaces. */
+async function wasReset({ link, tree }: Target, signal: AbortSignal): Promise<boolean> {
+  const now = await link.describe(tree, signal).catch(ifNotFound);
+  return !!now?.raw.workflowExtendedInfo?.lastResetTime;
+}
+
 async function outcomeOf(root: Target, runId: string, startMs?: number): Promise<WireResult> {
   const isNew = startMs !== undefined;
   const ended: Task<WireResult> = async (signal) => {
@@ -120,6 +127,7 @@ async function outcomeOf(root: Target, runId: string, startMs?: number): Promise
     // A cancelled tree closes in good order, so it has a Result, though its last event does not.
     const closed = failure?.name === 'CancelledFailure' && (await progressOf(root, 1, signal)).result;
     if (closed) return closed;
+    if (failure && (await wasReset(root, signal))) return failedResult(root, 1, 'error', RESET_ERROR);
     const fate = failure?.name === 'TerminatedFailure' ? 'was terminated in Temporal' : 'ended without a result';
     const error = `the tree ${fate}${failure ? `: ${rootMessageOf(failure)}` : ''}`;
     return resultIn(end) ?? failedResult(root, 1, 'error', error);

@@ -1,6 +1,7 @@
 // Finding handles: one, with an error that says what exists instead, or all that are below one.
 import type { WorkflowExecutionDescription } from '@temporalio/client';
-import { parentIdOf, pathOf, ROOT, WORKFLOW } from '../../workflows/protocol/names.ts';
+import { blankSurvey } from '../../workflows/protocol/blanks.ts';
+import { FAILURE, parentIdOf, ROOT, WORKFLOW } from '../../workflows/protocol/names.ts';
 import type { Survey } from '../../workflows/protocol/queries.ts';
 import { preview } from '../../workflows/protocol/text.ts';
 import { mapBounded } from '../transport/async.ts';
@@ -37,6 +38,12 @@ export async function locate(target: Target, signal?: AbortSignal): Promise<Loca
   return { description, run: handle === ROOT ? firstRunOf(description) : root ? firstRunOf(root) : undefined };
 }
 
+/** The trees of a cron schedule or of a retry share their first run id, so past the first only the root can tell. */
+async function isCurrentTree(target: Target, run: string, located: Located, signal: AbortSignal): Promise<boolean> {
+  if (!located.run || located.run === run) return true;
+  return (await query(rootOf(target), 'coppice.progress', {}, signal)).run === run;
+}
+
 /** A query's answer with the workflow's description. The answer is null if the workflow ended before it had a state. */
 export async function inspect<T extends { run: string }>(
   target: Target,
@@ -53,39 +60,26 @@ export async function inspect<T extends { run: string }>(
       return { ...located, answer: null };
     }
     // An earlier tree of this id has left a handle of this name.
-    if (target.handle !== ROOT && located.run && located.run !== outcome.value.run) throw absent(target);
+    if (target.handle !== ROOT && !(await isCurrentTree(target, outcome.value.run, located, signal)))
+      throw absent(target);
     return { ...located, answer: outcome.value };
   };
   return target.link.race([both], outer);
 }
 
-function blankSurvey({ handle }: Target, run: string): Survey {
-  const snapshot: Survey['snapshot'] = {
-    id: handle,
-    state: 'closed',
-    def: /([^/]+)\.\d+$/.exec(handle)?.[1] ?? null,
-    parent: parentIdOf(handle),
-    depth: pathOf(handle).length,
-    inbox: [],
-    poolTokens: null,
-    usageTotal: 0,
-    usageByModel: {},
-    turnsTotal: 0,
-    toolCallsTotal: 0,
-    children: [],
-    pendingReq: null,
-    lastResult: null,
-    refusals: [],
-  };
-  return { run, snapshot, trace: [], requests: [], askFurther: [] };
+/** While a call waits for a worker that has its conversation, only the server knows why. */
+function withStoreFault(answer: Survey, { raw }: WorkflowExecutionDescription): Survey {
+  const failures = (raw.pendingActivities ?? []).map(({ lastFailure }) => lastFailure);
+  const storeFault = failures.find((each) => each?.applicationFailureInfo?.type === FAILURE.missingEntry)?.message;
+  return storeFault ? { ...answer, snapshot: { ...answer.snapshot, storeFault } } : answer;
 }
 
 export async function survey(target: Target): Promise<Survey> {
   const { answer, description, run } = await inspect(target, (signal) =>
     query(target, 'coppice.survey', undefined, signal),
   );
-  if (!answer) return blankSurvey(target, run ?? description.runId);
-  if (!wasTerminated(description)) return answer;
+  if (!answer) return blankSurvey(target.handle, run ?? description.runId);
+  if (!wasTerminated(description)) return withStoreFault(answer, description);
   const { snapshot } = answer;
   const lastResult = snapshot.lastResult?.status === 'pending' ? null : snapshot.lastResult;
   return {

@@ -6,7 +6,7 @@ import { inLine } from '../transport/admission.ts';
 import { after, backOff, type Task } from '../transport/async.ts';
 import { runErrand } from './errands.ts';
 import { CoppiceError, hasCode, refusal } from '../errors.ts';
-import { causeNamed, ifCrowded } from '../transport/faults.ts';
+import { causeNamed, ifSignalNeeded } from '../transport/faults.ts';
 import { endOf, isOpen, wasTerminated } from '../transport/history.ts';
 import { parseAsJson } from './input.ts';
 import { DEADLINE_MS } from '../transport/link.ts';
@@ -54,7 +54,7 @@ async function deliver(target: Target, verb: UpdateVerb, input: { key: string })
       return link.client.workflow
         .getHandle(workflowId)
         .executeUpdate<Reply, [unknown]>(verb, { args: [input], updateId })
-        .catch(ifCrowded);
+        .catch(ifSignalNeeded);
     };
     const byUpdate: Task<Reply | null> = (signal) =>
       link.call(rpc, { signal, servedBy: workflowId, check: stillServed(link, workflowId) });

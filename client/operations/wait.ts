@@ -1,4 +1,5 @@
 // Waiting is a query, repeated whenever the handle's history shows that its answer may have changed.
+import { failedResult } from '../../workflows/protocol/blanks.ts';
 import type { Progress, WireResult } from '../../workflows/protocol/queries.ts';
 import type { Result } from '../../workflows/protocol/types.ts';
 import { after, backOff, Bell, race, type Task } from '../transport/async.ts';
@@ -23,11 +24,6 @@ const LONGEST_RECHECK_MS = 10_000;
 /** A result is always followed by a message to the parent or by the workflow's end, so these can be passed over. */
 const QUIET_EVENT =
   /^(activityTask|workflowTask|marker|upsert|workflowProperties|startChildWorkflowExecutionInitiated|(childW|w)orkflowExecutionStarted)/;
-
-export function failedResult(target: Target, turn: number, status: 'error' | 'timeout', error: string): Result {
-  const { tree, handle } = target;
-  return { tree, handle, turn, status, isError: true, error, text: '', turns: 0, totalTokens: 0 };
-}
 
 /** What the handle said, corrected by what only the server knows: that it was terminated. */
 export function withTermination(

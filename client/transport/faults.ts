@@ -1,5 +1,6 @@
 // Sorts the errors that Temporal's client throws.
 import { isGrpcServiceError } from '@temporalio/client';
+import { FAILURE } from '../../workflows/protocol/names.ts';
 import { messageOf } from '../../workflows/protocol/text.ts';
 import { CoppiceError } from '../errors.ts';
 
@@ -39,12 +40,18 @@ export function causeNamed<T extends Error>(error: unknown, name: string): T | u
   return causesOf(error).find((cause) => cause.name === name) as T | undefined;
 }
 
+/** `type` is that of an ApplicationFailure. */
+export function hasFailure(error: unknown, type: string): boolean {
+  return causesOf(error).some((cause) => 'type' in cause && cause.type === type);
+}
+
 export function rootMessageOf(error: unknown): string {
   return messageOf(causesOf(error).at(-1) ?? error);
 }
 
-export function ifCrowded(error: unknown): null {
-  if (CROWDED_TEXT.test(rootMessageOf(error))) return null;
+/** A handle that is about to move to a later engine keeps a signal for it, but cannot keep an Update. */
+export function ifSignalNeeded(error: unknown): null {
+  if (CROWDED_TEXT.test(rootMessageOf(error)) || hasFailure(error, FAILURE.moving)) return null;
   throw error;
 }
 

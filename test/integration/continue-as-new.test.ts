@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import type { StartOptions } from 'coppice/client';
-import { deflated, fits, recordOf } from '../../workflows/carry.ts';
+import { deflated, fits, recordOf } from '../../workflows/shell/carry.ts';
 import { crew } from '../support/crew.ts';
 import { harness, until } from '../support/harness.ts';
 import { continueAsNew, familyOf, openWorkflows, runsOf, workflowFaults } from '../support/histories.ts';

@@ -12,7 +12,7 @@ const TREES = 500;
 /** For each tree, the tapes of its handles. */
 export function simulatedTapes(): Tape[][] {
   return Array.from({ length: TREES }, (_, index) =>
-    simulateTree(fc.sample(scenario, { seed: index + 1, numRuns: 1, unbiased: true })[0], {}),
+    simulateTree({ ...fc.sample(scenario, { seed: index + 1, numRuns: 1, unbiased: true })[0], released: 0 }, {}),
   );
 }
 

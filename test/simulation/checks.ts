@@ -1,9 +1,11 @@
 // The promises that every tree must keep. Each compares the records with what the world saw happen.
+import { unspent } from '../../workflows/core/budget/leases.ts';
 import { advance, nextTimer } from '../../workflows/core/machine.ts';
-import { unspent } from '../../workflows/core/leases.ts';
-import type { Handle } from '../../workflows/core/record.ts';
-import { findVerb } from '../../workflows/core/replies.ts';
-import { resultOfTurn, VIEWS } from '../../workflows/core/views.ts';
+import { isAdmitted } from '../../workflows/core/record/phase.ts';
+import type { HandleRecord } from '../../workflows/core/record/record.ts';
+import { findVerb } from '../../workflows/core/record/replies.ts';
+import { resultOfTurn } from '../../workflows/core/turn/results.ts';
+import { VIEWS } from '../../workflows/core/views.ts';
 import type { Position } from '../../workflows/protocol/jobs.ts';
 import { DEFAULTS } from '../../workflows/protocol/limits.ts';
 import type { Outcome } from '../../workflows/protocol/messages.ts';
@@ -116,7 +118,7 @@ function checkRecord(workflow: Workflow): void {
   advance(workflow.h);
   if (JSON.stringify(workflow.h) === before) return;
   const old = JSON.parse(before);
-  const changes = (Object.keys(old) as (keyof Handle)[])
+  const changes = (Object.keys(old) as (keyof HandleRecord)[])
     .map((field) => [field, JSON.stringify(old[field]), JSON.stringify(workflow.h[field])])
     .filter(([, was, is]) => was !== is);
   fail('settled', workflow, `had more to do:\n${changes.flat().join('\n')}`);
@@ -125,7 +127,7 @@ function checkRecord(workflow: Workflow): void {
 export function checkStep(world: World, workflow: Workflow): void {
   checkResults(world, workflow);
   checkConcurrency(workflow);
-  if (world.chance(0.05)) checkRecord(workflow);
+  if (world.chance(0.05) && workflow.machine.isOnToday) checkRecord(workflow);
   for (const awaited of workflow.replies.splice(0)) {
     const reply = findVerb(workflow.h, awaited.verb, awaited.key)?.reply;
     if (reply) awaited.hear(reply);
@@ -154,7 +156,7 @@ export function expectInterrupted(world: World, target: Workflow): (reply: { ok:
     each === target || !target.parent || (!!each.h.task && !!each.parent && isReached(each.parent));
   // A turn counts once its wake has been answered.
   const turns = world.live.flatMap((each) =>
-    each.h.turn?.admission === null && isReached(each) ? [{ each, turn: each.h.turn.number }] : [],
+    each.h.turn && isAdmitted(each.h.turn) && isReached(each) ? [{ each, turn: each.h.turn.number }] : [],
   );
   return ({ ok }) => {
     const going = turns.find(({ each, turn }) => ok && !each.orphaned && !each.results.has(turn));

@@ -1,13 +1,13 @@
 // Stands in for the activities: models, tools and hooks that do anything that real ones may.
-import { estimateOfAttempt } from '../../workflows/core/model-call.ts';
-import type { Job } from '../../workflows/core/record.ts';
+import type { Job } from '../../workflows/core/record/record.ts';
+import { estimateOfAttempt } from '../../workflows/core/turn/transcript.ts';
 import { VIEWS } from '../../workflows/core/views.ts';
 import type { ModelJob, ModelOutcome, PlannedCall, Scope, ToolJob } from '../../workflows/protocol/jobs.ts';
 import type { AgentSpec } from '../../workflows/protocol/messages.ts';
 import { clip, whole } from '../../workflows/protocol/text.ts';
 import { addUsage, modelUsage, type Usage } from '../../workflows/protocol/usage.ts';
 import { checkCall, checkModelStart, checkToolStart, checkTranscript } from './checks.ts';
-import { feed, send } from './shell.ts';
+import { feed } from './shell.ts';
 import { Violation, type Workflow, type World } from './world.ts';
 
 export const agentNames = (world: World) => world.scenario.agents.map((_, index) => `a${index}`);
@@ -38,7 +38,7 @@ function planCalls(world: World, agent: string): PlannedCall[] {
 
 function model(world: World, workflow: Workflow, job: ModelJob): ModelOutcome {
   const agent = workflow.h.agent!;
-  const reserved = workflow.h.turn!.model!.reserved!;
+  const reserved = workflow.h.ledgers.tokens.reserved;
   const cost = world.chance(0.3) ? reserved : world.upTo(reserved);
   const usage = modelUsage(agent.model, { input: cost });
   const size = world.upTo(400);
@@ -104,7 +104,6 @@ function outcomeOf(world: World, workflow: Workflow, job: Job): unknown {
     case 'review':
       return RESULT;
     case 'save':
-      checkTranscript(world, workflow, job.input);
       return job.input.load ? { text: 'loaded' } : {};
     case 'onSpawn':
     case 'onClose':
@@ -127,11 +126,11 @@ function usageLeftBy(world: World, workflow: Workflow): Usage {
   }, remains.usage);
 }
 
-/** Force-closes a workflow, then each child that it had left when it ended, and calls back when all have ended. */
+/** Evicts a workflow, then each child that it had left when it ended, and calls back when all have ended. */
 export function closeRemains(world: World, top: Workflow, then: () => void): void {
   if (!top.ended) {
     top.onEnd.push(() => closeRemains(world, top, then));
-    return world.soon(() => send(world, top, 'close', { force: true }));
+    return world.soon(() => feed(world, top, { type: 'parentGone' }));
   }
   const left = VIEWS['coppice.remains'](top.h, undefined).children.flatMap(({ id }) => world.workflows.get(id) ?? []);
   let open = left.length;
@@ -172,8 +171,12 @@ export function startJob(world: World, workflow: Workflow, job: Job, scope: Scop
       if (workflow.run === run && workflow.jobs.delete(job.id)) act(...args);
     };
   };
-  const succeed = (value: unknown) => feed(world, workflow, { type: 'jobDone', job: job.id, outcome: value });
+  const succeed = (value: unknown) => {
+    if (job.name === 'save') checkTranscript(world, workflow, job.input);
+    feed(world, workflow, { type: 'jobDone', job: job.id, outcome: value });
+  };
   const fail = (cancelled: boolean) => {
+    if (job.name === 'save') world.count('failed save');
     if (job.name === 'model') charge(workflow, (cancelled ? 0 : estimateOfAttempt(workflow.h).tokens) - cost);
     feed(world, workflow, { type: 'jobFailed', job: job.id, error: 'lost', cancelled });
   };
@@ -182,7 +185,9 @@ export function startJob(world: World, workflow: Workflow, job: Job, scope: Scop
       const finish = ifStillRunning(succeed);
       return salvage(world, workflow, world.workflows.get(scope.handle)!, (found) => world.soon(() => finish(found)));
     }
-    const fails = job.name !== 'save' && job.name !== 'stash' && world.chance(world.scenario.failures / 3);
+    // Engine 1 has Temporal try a save for ever.
+    const mayFail = job.name !== 'stash' && (job.name !== 'save' || workflow.machine.isOnToday);
+    const fails = mayFail && world.chance(world.scenario.failures / 3);
     const ms = world.upTo(job.name === 'tool' && world.chance(0.05) ? 30_000 : 400);
     world.after(
       ms,

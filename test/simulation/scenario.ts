@@ -32,7 +32,7 @@ const weighted = (weights: Record<string, number>) =>
   fc.constantFrom(...Object.entries(weights).flatMap(([kind, weight]) => Array<string>(weight).fill(kind)));
 
 const move = fc.record({
-  kind: weighted({ wake: 8, spawn: 4, answer: 4, post: 2, wait: 2, interrupt: 2, close: 1, terminate: 1 }),
+  kind: weighted({ wake: 16, spawn: 8, answer: 8, post: 4, wait: 4, interrupt: 4, close: 2, terminate: 2, cancel: 1 }),
   afterMs: fc.oneof(upTo(20), upTo(500), upTo(4_000)),
   /** Picks among the handles or requests that exist by then. */
   target: upTo(60),
@@ -58,6 +58,8 @@ export const scenario = fc.record({
   losses: fc.constantFrom(0, 0, 0.05),
   failures: fc.constantFrom(0, 0.03, 0.15),
   continues: fc.constantFrom(0, 0.03, 0.3),
+  /** The odds that a handle starts on a released engine. */
+  released: fc.constantFrom(0, 0, 0, 0.5, 1),
 });
 
 export type Scenario = typeof scenario extends fc.Arbitrary<infer Value> ? Value : never;

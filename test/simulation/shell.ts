@@ -1,19 +1,18 @@
 // Stands in for the Temporal shell and the server: it performs the core's effects and feeds their outcomes back.
-import { createHandle } from '../../workflows/core/create.ts';
-import { type Effect, effects } from '../../workflows/core/effects.ts';
-import { type Event, isFinished, nextTimer, step, verb } from '../../workflows/core/machine.ts';
-import type { Handle } from '../../workflows/core/record.ts';
+import type { Effect } from '../../workflows/core/effects.ts';
+import type { Event } from '../../workflows/core/machine.ts';
+import { isOrder, isReport } from '../../workflows/protocol/message-checks.ts';
 import type { Verb } from '../../workflows/protocol/verbs.ts';
 import { checkCall, checkEnd, checkResultSent, checkStep } from './checks.ts';
 import { abandonJobs, startJob } from './jobs.ts';
-import { Workflow, type World } from './world.ts';
+import { Machine, RELEASED_CORES } from './machine.ts';
+import { Violation, Workflow, type World } from './world.ts';
 
-const copy = <T>(value: T): T => JSON.parse(JSON.stringify(value));
-
-export function open(world: World, h: Handle, parent: Workflow | null, cue: any): Workflow {
-  const workflow = new Workflow(h, parent);
-  workflow.tape.push(cue);
-  world.workflows.set(h.id, workflow);
+export function open(world: World, cue: ConstructorParameters<typeof Machine>[0], parent: Workflow | null): Workflow {
+  const released = world.chance(world.scenario.released) ? world.pick(RELEASED_CORES) : undefined;
+  const workflow = new Workflow(new Machine(cue, released), parent);
+  if (parent && parent.machine.isOnToday !== !released) world.count(released ? 'earlier child' : 'earlier parent');
+  world.workflows.set(workflow.h.id, workflow);
   changed(world, workflow);
   return workflow;
 }
@@ -21,8 +20,7 @@ export function open(world: World, h: Handle, parent: Workflow | null, cue: any)
 export function feed(world: World, workflow: Workflow, event: Event): void {
   if (workflow.ended) return;
   world.log?.(`${workflow.h.id} hears ${JSON.stringify(event)}`);
-  workflow.tape.push(JSON.stringify(['step', event, world.now]));
-  step(workflow.h, event, world.now);
+  workflow.machine.step(event, world.now);
   changed(world, workflow);
 }
 
@@ -33,8 +31,7 @@ export function send(world: World, workflow: Workflow, name: Verb, input: object
   const deliver = () => {
     if (workflow.ended) return;
     world.log?.(`${workflow.h.id} takes ${name} ${JSON.stringify({ ...input, key })}`);
-    workflow.tape.push(JSON.stringify(['verb', name, { ...input, key }, world.now]));
-    const { reply } = verb(workflow.h, name, { ...input, key }, world.now);
+    const { reply } = workflow.machine.verb(name, { ...input, key }, world.now);
     if (hear && reply) {
       hear(reply);
       hear = undefined;
@@ -67,27 +64,24 @@ function changed(world: World, workflow: Workflow): void {
 function drain(world: World, workflow: Workflow): void {
   workflow.draining = false;
   if (workflow.ended) return;
-  const mayContinue = workflow.sends === 0 && !isFinished(workflow.h);
+  const mayContinue = workflow.sends === 0 && !workflow.machine.isFinished;
   const odds = world.scenario.continues * (workflow.jobs.size ? 0.05 : 1);
   if (mayContinue && world.chance(odds)) return continueAsNew(world, workflow);
-  let partly = false;
-  let taken = 0;
-  for (const effect of effects(workflow.h)) {
-    taken++;
+  const partly = workflow.machine.take((effect) => {
     perform(world, workflow, effect);
-    if ((partly = world.chance(0.05))) break;
-  }
-  workflow.tape.push(JSON.stringify(['take', partly ? taken : null]));
-  workflow.timerAt = nextTimer(workflow.h);
+    return world.chance(0.05);
+  });
+  workflow.timerAt = workflow.machine.nextTimer;
   if (partly) changed(world, workflow);
   else checkStep(world, workflow);
-  if (!partly && workflow.sends + workflow.watching === 0 && isFinished(workflow.h)) end(world, workflow, 'finished');
+  if (!partly && workflow.sends + workflow.watching === 0 && workflow.machine.isFinished)
+    end(world, workflow, 'finished');
 }
 
 function continueAsNew(world: World, workflow: Workflow): void {
   world.count(workflow.jobs.size ? 'continued with jobs' : 'continued');
-  workflow.tape.push(JSON.stringify(['carry']));
-  workflow.h = copy(workflow.h);
+  if (!workflow.machine.isOnToday) world.count('migrated');
+  workflow.machine.carry();
   workflow.run++;
   workflow.watching = 0;
   workflow.timerAt = null;
@@ -112,6 +106,8 @@ type Outcomes = Record<'delivered' | 'lost' | 'gone', Event | null>;
 function signal(world: World, from: Workflow, to: Workflow, event: Event, outcomes: Outcomes): void {
   world.count('message');
   const sent = JSON.stringify(event);
+  const { order, report } = JSON.parse(sent);
+  if (!(order ? isOrder(order) : isReport(report))) throw new Violation('message', `the shell would drop ${sent}`);
   request(world, from, () => {
     if (to.ended) return outcomes.gone;
     if (world.chance(world.scenario.losses)) return outcomes.lost;
@@ -123,7 +119,7 @@ function signal(world: World, from: Workflow, to: Workflow, event: Event, outcom
 
 function startChild(world: World, parent: Workflow, { child, input }: Extract<Effect, { type: 'startChild' }>): void {
   const { run } = parent;
-  const sent = copy(input);
+  const sent = JSON.parse(JSON.stringify(input));
   if (input.task?.key)
     checkCall(
       world,
@@ -139,8 +135,7 @@ function startChild(world: World, parent: Workflow, { child, input }: Extract<Ef
     if (world.chance(world.scenario.failures / 4)) return { type: 'childNotStarted', child, error: 'no start' };
     world.count(`depth ${parent.chain.length}`);
     parent.watching++;
-    const cue = JSON.stringify(['createHandle', sent, world.now]);
-    open(world, createHandle(sent, world.now), parent, cue).onEnd.push(() => {
+    open(world, ['createHandle', sent, world.now], parent).onEnd.push(() => {
       if (parent.run !== run) return;
       parent.watching--;
       feed(world, parent, { type: 'childEnded', child });

@@ -1,6 +1,6 @@
 // A tape holds all that one handle's core was given. Played to any core, it shows what that core decides.
 import { createHash } from 'node:crypto';
-import type { core as today } from '../../workflows/engine.ts';
+import type * as today from '../../workflows/core/index.ts';
 
 export type Core = typeof today;
 

@@ -1,5 +1,5 @@
 // One tree from its start to its end: callers make their moves, a person answers what is left, and the tree is closed.
-import { createRoot } from '../../workflows/core/create.ts';
+import { endingOf } from '../../workflows/core/record/phase.ts';
 import { checkAnswered, checkRest, expectInterrupted, requestsAt } from './checks.ts';
 import { agentNames, closeRemains } from './jobs.ts';
 import type { Move, Scenario } from './scenario.ts';
@@ -64,6 +64,10 @@ function makeMove(world: World, { kind, target, signal }: Move): void {
       return send(world, workflow, 'interrupt', {}, signal ? undefined : expectInterrupted(world, workflow));
     case 'close':
       return send(world, workflow, 'close', { force: world.chance(0.4) }, hear);
+    case 'cancel':
+      return workflow.machine.isOnToday
+        ? feed(world, workflow, { type: world.chance(0.5) ? 'cancelled' : 'reset' })
+        : undefined;
     case 'answer':
       return answer(world, target, signal);
     case 'terminate':
@@ -73,8 +77,9 @@ function makeMove(world: World, { kind, target, signal }: Move): void {
 
 /** A retry, a probe or the end of a grace is work that is still to come. A deadline or an expiry is not. */
 function isWaitingToGoOn(world: World, { h, orphaned }: Workflow): boolean {
-  const graceEnds = h.turn && !h.turn.ending ? (h.closing?.by ?? 0) : 0;
-  return !orphaned && (h.probe !== null || (h.turn?.model?.notBefore ?? 0) > h.now || graceEnds > h.now);
+  const retryAt = h.turn?.phase.name === 'modelDue' ? h.turn.phase.notBefore : 0;
+  const graceEnds = h.turn && !endingOf(h.turn) ? (h.closing?.by ?? 0) : 0;
+  return !orphaned && (h.probe !== null || retryAt > h.now || graceEnds > h.now);
 }
 
 function tick(world: World): boolean {
@@ -95,12 +100,7 @@ export function simulateTree(
   const world: World = new World(scenario, tally, log && ((line) => log(`${world.now} ${line}`)));
   const { budget, inboxCap, shutdownMs, oneShot } = scenario;
   const input = { budget, inboxCap, shutdownMs, ...(oneShot && { agent: 'a0', prompt: 'go' }) };
-  const root = open(
-    world,
-    createRoot('tree', 'run', input, world.now),
-    null,
-    JSON.stringify(['createRoot', 'tree', 'run', input, world.now]),
-  );
+  const root = open(world, ['createRoot', 'tree', 'run', input, world.now], null);
   for (let count = oneShot ? 0 : scenario.starters; count > 0; count--)
     spawn(world, root, world.pick(agentNames(world)));
   let ms = 0;
@@ -118,5 +118,5 @@ export function simulateTree(
   while (tick(world));
   const [left] = world.live;
   if (left) throw new Violation('finishes', `${world.live.map(({ h }) => h.id).join(', ')} left after the close`);
-  return [...world.workflows.values()].map(({ tape }) => tape);
+  return [...world.workflows.values()].map(({ machine }) => machine.tape);
 }

@@ -1,5 +1,6 @@
 // The clock, the dice and the workflows of one simulated tree.
-import type { Handle } from '../../workflows/core/record.ts';
+import type { HandleRecord } from '../../workflows/core/record/record.ts';
+import type { Machine } from './machine.ts';
 import type { Scenario } from './scenario.ts';
 
 const MAX_HAPPENINGS = 30_000;
@@ -15,12 +16,11 @@ export class Violation extends Error {
 
 /** One handle's workflow, with what really happened in it. The checks hold the record against this. */
 export class Workflow {
-  h: Handle;
+  readonly machine: Machine;
   readonly parent: Workflow | null;
   readonly children: Workflow[] = [];
   /** Itself, then its ancestors. */
   readonly chain: Workflow[];
-  readonly tape: string[] = [];
   ended: false | 'finished' | 'terminated' = false;
   run = 1;
   sends = 0;
@@ -45,11 +45,15 @@ export class Workflow {
   /** Accepted prompts and posts that have not reached the transcript. */
   unread = new Set<string>();
 
-  constructor(h: Handle, parent: Workflow | null) {
-    this.h = h;
+  constructor(machine: Machine, parent: Workflow | null) {
+    this.machine = machine;
     this.parent = parent;
     this.chain = [this, ...(parent?.chain ?? [])];
     parent?.children.push(this);
+  }
+
+  get h(): HandleRecord {
+    return this.machine.h;
   }
 
   get orphaned(): boolean {

@@ -2,7 +2,7 @@
 import { createHandle, createRoot } from '../../workflows/core/create.ts';
 import { type Effect, effects } from '../../workflows/core/effects.ts';
 import { type Event, step, verb } from '../../workflows/core/machine.ts';
-import type { Handle, Job } from '../../workflows/core/record.ts';
+import type { HandleRecord, Job } from '../../workflows/core/record/record.ts';
 import type { AgentSpec, Report } from '../../workflows/protocol/messages.ts';
 import { whole } from '../../workflows/protocol/text.ts';
 import { modelUsage } from '../../workflows/protocol/usage.ts';
@@ -21,10 +21,10 @@ export function replyOf(fields: object = {}) {
 }
 
 export class LoneHandle {
-  readonly h: Handle;
+  readonly h: HandleRecord;
   readonly parent: LoneHandle | undefined;
 
-  constructor(h: Handle, parent?: LoneHandle) {
+  constructor(h: HandleRecord, parent?: LoneHandle) {
     this.h = h;
     this.parent = parent;
   }

@@ -1,9 +1,9 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { createRoot } from '../../workflows/core/create.ts';
-import { childSummary, detailsOf } from '../../workflows/details.ts';
-import { code } from '../../workflows/markdown.ts';
 import { jsonBytes, utf8Bytes, whole } from '../../workflows/protocol/text.ts';
+import { childSummary, detailsOf } from '../../workflows/shell/details.ts';
+import { code } from '../../workflows/shell/markdown.ts';
 
 const awkward = fc.string({
   unit: fc.constantFrom('`', '```', '\n', '"', '\\', '*', ' ', 'a', '語', '😀', '\ud83d', '\u202e', '\0'),
@@ -42,7 +42,7 @@ test("the details of a crowded handle fit Temporal's limit and say what they lea
   const h = createRoot('tree', 'run', { agent: 'a', prompt: 'Go' }, 0);
   const tool = { name: long, input: long };
   const request = { id: 'id', tree: 'tree', handle: long, kind: long, prompt: long, tool, url: long, data: long };
-  h.turn!.calls = many({ name: long, preview: long, round: 0, stage: 'asking', request });
+  h.turn!.calls = many({ name: long, preview: long, round: 0, stage: 'suspended', request });
   h.turn!.calls.push(...many({ name: long, preview: long, round: 0, stage: 'running' as const }));
   h.turn!.text = whole(long);
   h.inbox = many({ from: long, channel: long, text: whole(long) });

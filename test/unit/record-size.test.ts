@@ -1,11 +1,11 @@
 // Temporal takes no payload over 2 MiB: not the record at continue-as-new, and not the input of a job.
 import { createHash } from 'node:crypto';
 import { expect, jest, test } from '@jest/globals';
-import { deflated, fits, recordOf } from '../../workflows/carry.ts';
 import type { Effect } from '../../workflows/core/effects.ts';
 import { INLINE, inlineBytesPerCall, LIMITS, WINDOWS } from '../../workflows/protocol/limits.ts';
 import { requestIdOf } from '../../workflows/protocol/names.ts';
 import { clip, jsonBytes, whole } from '../../workflows/protocol/text.ts';
+import { deflated, fits, recordOf } from '../../workflows/shell/carry.ts';
 import { LoneHandle, replyOf, RUN, specOf } from '../support/lone-handle.ts';
 
 jest.setTimeout(180_000);
@@ -94,7 +94,7 @@ test('a laden handle fits with 1,000 calls that all wait for an answer', () => {
   const handle = laden(['waitFor']);
   expectToFit(handle, callTools(handle, {}));
   for (const job of handle.jobs('tool')) {
-    handle.finish(job, { kind: 'suspended', question: { ...questionOf(handle.h.id, job.owner), timeoutMs: 1e9 } });
+    handle.finish(job, { kind: 'suspended', question: { ...questionOf(handle.h.id, job.owner.id), timeoutMs: 1e9 } });
   }
   expect(handle.jobs('waitFor')).toHaveLength(CALLS);
   expectToFit(handle, handle.settle());
@@ -134,7 +134,7 @@ test('a handle that combines those, under the longest tree id, fits once it is d
   suspendChildren(handle, handle.settle());
   callTools(handle, {});
   for (const job of handle.jobs('tool')) {
-    handle.finish(job, { kind: 'suspended', question: { ...questionOf(handle.h.id, job.owner), timeoutMs: 1e9 } });
+    handle.finish(job, { kind: 'suspended', question: { ...questionOf(handle.h.id, job.owner.id), timeoutMs: 1e9 } });
   }
   handle.settle();
   answerUntilRefused(
@@ -145,10 +145,6 @@ test('a handle that combines those, under the longest tree id, fits once it is d
   const carried = deflated(handle.h);
   expect([fits(handle.h), fits(carried)]).toEqual([false, true]);
   expect(JSON.stringify(recordOf(carried)) === JSON.stringify(handle.h)).toBe(true);
-});
-
-test('a record of a later version is refused', () => {
-  expect(() => recordOf({ ...LoneHandle.root().h, version: 2 })).toThrow('version 2; upgrade Coppice');
 });
 
 test('a burst of spawns with the largest context is refused before it outgrows the record', () => {

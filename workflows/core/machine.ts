@@ -20,7 +20,7 @@ import { advanceRequests } from './requests/requests.ts';
 import { hearTask } from './turn/calls.ts';
 import { enforceDeadlines } from './turn/stop.ts';
 import { advanceTurn, launchTask } from './turn/turn.ts';
-import { advanceClosing, beginClosing } from './verbs/closing.ts';
+import { advanceClosing, beginClosing, requestClose } from './verbs/closing.ts';
 import { advanceReplies, takeVerb } from './verbs/verbs.ts';
 
 export type Event =
@@ -32,6 +32,8 @@ export type Event =
   | { type: 'childNotStarted'; child: number; error: string }
   | { type: 'reportDelivered'; seq: number }
   | { type: 'reportLost' | 'parentGone' | 'timer' }
+  /** Temporal's Cancel of this workflow, or its Reset of one in the tree. */
+  | { type: 'cancelled' | 'reset' }
   /** The record has moved to a new run. No timer, job or news of a child's end comes along. */
   | { type: 'continued' };
 
@@ -70,6 +72,9 @@ function hear(h: HandleRecord, event: Event): void {
       return;
     case 'parentGone':
       return parent ? hearParentGone(h, parent) : undefined;
+    case 'cancelled':
+    case 'reset':
+      return void requestClose(h, event.type);
     case 'continued':
       for (const each of h.children) each.watched = each.launch !== undefined;
       for (const each of h.jobs) if (each.started) each.again = true;
@@ -99,7 +104,7 @@ export function advance(h: HandleRecord): void {
     advanceTurn(h);
     enter(h, stateOf(h, h.state === 'closed'));
     if (h.singleTurn && !h.turn) {
-      beginClosing(h, h.now + h.shutdownMs);
+      beginClosing(h, 'finished', h.now + h.shutdownMs);
       // Its limits stand now, so the claims that waited for `onBudget` can be refused.
       advanceTurn(h);
     }

@@ -1,11 +1,13 @@
 // Brings the record of an earlier engine up to today's. Each step is pure, and takes a record in any state.
-import type { JobName } from '../protocol/jobs.ts';
+import type { JobName, Unsaved } from '../protocol/jobs.ts';
 import type { Ending, Lease, WireRequest } from '../protocol/messages.ts';
+import type { Extension } from '../protocol/types.ts';
 import { type ByResource, byResource, type Resource } from '../protocol/usage.ts';
 import { rootBudgets } from './create.ts';
 import type {
   Call,
   Child,
+  Closing,
   HandleRecord,
   Job,
   Ledger,
@@ -23,6 +25,7 @@ interface TurnV1 extends Omit<Turn, 'phase' | 'plannedEnding' | 'calls'> {
   started: boolean;
   model: (ModelCall & { notBefore: number; reserved: number | null }) | null;
   calls: CallV1[];
+  unsaved: Unsaved[];
   doom: Ending | null;
   ending: (Ending & { refused?: true; booksClosed?: true }) | null;
 }
@@ -32,9 +35,9 @@ interface ChildV1 extends Omit<Child, 'mode' | 'accounts'> {
 }
 
 type Changed = 'version' | 'counters' | 'turn' | 'jobs' | 'ledgers' | 'appeals' | 'parent' | 'children' | 'offers';
-type Added = 'body' | 'singleTurn' | 'childBudget' | 'poolAtSpawn';
+type Added = 'body' | 'singleTurn' | 'childBudget' | 'poolAtSpawn' | 'unsaved' | 'extended';
 
-interface RecordV1 extends Omit<HandleRecord, Changed | Added> {
+interface RecordV1 extends Omit<HandleRecord, Changed | Added | 'closing'> {
   version: 1;
   oneShot: { refusal?: string } | null;
   counters: Omit<HandleRecord['counters'], 'claim'> & { ask: number };
@@ -46,6 +49,7 @@ interface RecordV1 extends Omit<HandleRecord, Changed | Added> {
   parent: (Omit<ParentLink, 'answerReplies'> & { verdicts: ParentLink['answerReplies'] }) | null;
   children: ChildV1[];
   offers: Record<string, 'asked' | 'passed'>;
+  closing: Omit<Closing, 'reason'> | null;
 }
 
 export type AnyRecord = RecordV1 | HandleRecord;
@@ -67,7 +71,7 @@ function phaseFrom({ admission, started, model, ending }: TurnV1): Phase {
 }
 
 function turnFrom(turn: TurnV1): Turn {
-  const { admission, started, model, ending, doom, calls, ...kept } = turn;
+  const { admission, started, model, ending, doom, calls, unsaved, ...kept } = turn;
   return {
     ...kept,
     phase: phaseFrom(turn),
@@ -92,6 +96,16 @@ function childFrom(child: ChildV1, turn: TurnV1 | null): Child {
   };
 }
 
+/** Only the trace noted them. One that it has dropped counts as part of the limit first given. */
+function extensionsIn(trace: HandleRecord['trace']): Extension {
+  const extended: Record<string, number> = {};
+  for (const { line } of trace) {
+    const [, limit, amount] = /^\S+ (max\w+) extended by (\d+)$/.exec(line) ?? [];
+    if (limit) extended[limit] = (extended[limit] ?? 0) + Number(amount);
+  }
+  return extended;
+}
+
 function fromVersion1({ oneShot, carve, ...old }: RecordV1): HandleRecord {
   const { ask, ...counters } = old.counters;
   const parentFrom = ({ verdicts, ...kept }: NonNullable<RecordV1['parent']>): ParentLink => ({
@@ -109,6 +123,9 @@ function fromVersion1({ oneShot, carve, ...old }: RecordV1): HandleRecord {
     jobs: old.jobs.map(jobFrom),
     ...(old.parent ? { childBudget: {} } : rootBudgets(old.budget, oneShot !== null)),
     poolAtSpawn: carve,
+    unsaved: old.turn?.unsaved ?? [],
+    extended: extensionsIn(old.trace),
+    closing: old.closing && { ...old.closing, reason: 'unknown' },
     ledgers: byResource((resource) => {
       const { ask: claim, ...kept } = old.ledgers[resource];
       return { ...kept, claim, reserved: (resource === 'tokens' && old.turn?.model?.reserved) || 0 };

@@ -13,7 +13,7 @@ import { hearModel } from './turn/agent-loop.ts';
 import { failCall, hearTask, hearTool } from './turn/calls.ts';
 import { hearAgentDefinition } from './turn/one-shot.ts';
 import { endTurn } from './turn/stop.ts';
-import { estimateOfAttempt, hearSaved } from './turn/transcript.ts';
+import { estimateOfAttempt, hearNotSaved, hearSaved } from './turn/transcript.ts';
 
 /** `cancelled` means that no attempt was running when the cancellation came. */
 export interface JobFailure {
@@ -63,8 +63,9 @@ const HEARERS: { [Name in JobName]: Hearer<Name> } = {
 
   stash() {},
 
-  save(h, job, outcome) {
-    if (h.turn) hearSaved(h, h.turn, job.input.entry, outcome);
+  save(h, job, outcome, { error }) {
+    if (!outcome) hearNotSaved(h, error);
+    else if (h.turn) hearSaved(h, h.turn, job.input.entry, outcome);
   },
 
   onSpawn(h, job, outcome, failure) {

@@ -2,7 +2,7 @@
 import { parentIdOf, pathOf } from '../protocol/names.ts';
 import type { Feed, Progress, Queries, QueryName, WireSnapshot } from '../protocol/queries.ts';
 import { addUsage } from '../protocol/usage.ts';
-import { idOf } from './record/access.ts';
+import { closedRefusal, idOf } from './record/access.ts';
 import { hasStarted } from './record/phase.ts';
 import type { HandleRecord } from './record/record.ts';
 import { findVerb } from './record/replies.ts';
@@ -35,6 +35,7 @@ function snapshotOf(h: HandleRecord): WireSnapshot {
     lastResult: last ? toResult(h.tree, last.outcome) : null,
     taskKey: h.task?.key,
     refusals: h.refusals,
+    storeFault: h.storeFault,
   };
 }
 
@@ -45,7 +46,7 @@ function progressOf(h: HandleRecord, asked: { turn?: number } | undefined): Prog
 
 function positionOf(h: HandleRecord): Queries['coppice.transcript'][1] {
   const { turn, run, head } = h;
-  if (!turn || !hasStarted(turn) || !h.agent) return { run, head, unsaved: [] };
+  if (!turn || !hasStarted(turn) || !h.agent) return { run, head, unsaved: h.unsaved };
   const results = turn.calls.map((call) => (call.stage === 'done' ? call.result : null));
   return { run, head, unsaved: results.length ? [{ results }] : unsavedOf(h, turn) };
 }
@@ -86,5 +87,8 @@ export const VIEWS: { [Name in QueryName]: (h: HandleRecord, input: Queries[Name
       : h.usage,
     children: h.children.map((child) => ({ id: idOf(h, child), usage: child.usage })),
   }),
-  'coppice.reply': (h, input) => findVerb(h, input?.verb, input?.key)?.reply ?? null,
+  'coppice.reply': (h, input) => {
+    const known = findVerb(h, input?.verb, input?.key);
+    return known ? (known.reply ?? null) : h.state === 'closed' ? closedRefusal(h) : null;
+  },
 };

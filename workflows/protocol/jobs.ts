@@ -1,7 +1,7 @@
 // The activities, as the workflows see them. A job is one activity that a handle wants run.
 import type { Address, AgentSpec, Ending, WireRequest } from './messages.ts';
 import type { Clip } from './text.ts';
-import type { Answer, Budget, Context, ExtensibleLimit, Extension } from './types.ts';
+import type { Answer, Budget, CloseReason, Context, ExtensibleLimit, Extension } from './types.ts';
 import type { Usage } from './usage.ts';
 
 /** Every job's first argument. */
@@ -128,7 +128,8 @@ export interface Jobs {
   /** Writes `unsaved`, if there is any, and returns the whole text of `load`. */
   save: [Position & { entry: string; load?: string }, { text?: string }];
   onSpawn: [null, { error?: string }];
-  onClose: [null, { error?: string }];
+  /** Engine 1 gives null. */
+  onClose: [{ reason: CloseReason } | null, { error?: string }];
   onBudget: [BudgetJob, { verdict: BudgetDecision; error?: string }];
   waitFor: [WireRequest, { answer?: Answer }];
   /** Closes what is left below a handle that ended without a report, and returns all that they used. */
@@ -139,7 +140,7 @@ export type JobInput<Name extends JobName> = Jobs[Name][0];
 export type JobOutcome<Name extends JobName> = Jobs[Name][1];
 
 /** The prefix keeps our activities apart from a user's own on the same worker. */
-export function activityNameOf(name: JobName | 'errand'): string {
+export function activityNameOf(name: JobName | 'errand' | 'reset'): string {
   return `coppice.${name}`;
 }
 

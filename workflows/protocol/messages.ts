@@ -1,5 +1,6 @@
 // What a parent and a child tell each other. Each message holds the sender's whole standing and a sequence number,
-// so the newest one wins and a repeated, late or skipped message does no harm.
+// so the newest one wins and a repeated, late or skipped message does no harm. The two can be on different engines,
+// so a message only ever gains fields, and keeps the names that it has.
 import type { Clip } from './text.ts';
 import type { Answer, Budget, Context, ExtensibleLimit, Limit, Reply, Request } from './types.ts';
 import type { ByResource, Usage } from './usage.ts';
@@ -98,6 +99,8 @@ export interface RoutedAnswer {
 
 /** From parent to child. */
 export interface Order {
+  /** The sender's engine, which says what it can have left out. Engine 1 sends none. */
+  engine?: number;
   run: string;
   seq: number;
   /** The newest report that every ancestor has taken in. */
@@ -115,10 +118,14 @@ export interface Order {
   /** Ends a delegated turn. */
   abort?: Ending;
   closeBy?: number;
+  /** The tree is closing because of Temporal's Reset. */
+  reset?: true;
 }
 
 /** From child to parent. */
 export interface Report {
+  /** The sender's engine, which says what in an order it acts on. Engine 1 sends none. */
+  engine?: number;
   run: string;
   from: string;
   seq: number;

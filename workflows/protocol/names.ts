@@ -7,11 +7,22 @@ export const SIGNAL = {
   report: 'coppice.report',
   order: 'coppice.order',
   evict: 'coppice.evict',
+  reset: 'coppice.reset',
   result: 'result',
 } as const;
 
-/** The `type` of the failures that Coppice's workflows end with. */
-export const FAILURE = { refused: 'CoppiceRefused', turnFailed: 'CoppiceTurnFailed', moving: 'CoppiceMoving' } as const;
+/** The `type` of the failures of Coppice's workflows, Updates and activities. */
+export const FAILURE = {
+  refused: 'CoppiceRefused',
+  turnFailed: 'CoppiceTurnFailed',
+  moving: 'CoppiceMoving',
+  reset: 'CoppiceReset',
+  missingEntry: 'CoppiceMissingEntry',
+} as const;
+
+export const RESET_ERROR =
+  "a workflow of the tree was taken back with Temporal's Reset, which cannot undo what agents did or spent. " +
+  'To try again, start a new tree; to go on in a live one, use wake or interrupt';
 
 const NAME = '[A-Za-z][A-Za-z0-9_-]{0,47}';
 export const AGENT_NAME = new RegExp(`^${NAME}$`);

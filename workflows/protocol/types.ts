@@ -102,6 +102,24 @@ export type Result<Output = unknown> = ResultFields &
 
 export type HandleState = 'idle' | 'running' | 'suspended' | 'closed';
 
+/** Why a handle closes. */
+export type CloseReason =
+  /** It was sent `close`. */
+  | 'closed'
+  /** Its workflow was cancelled in Temporal. */
+  | 'cancelled'
+  | 'parentClosed'
+  /** It ran a single turn, which has ended in any way. */
+  | 'finished'
+  /** The turn that delegated to it was interrupted or stopped. */
+  | 'aborted'
+  /** Its parent's workflow was terminated or timed out. */
+  | 'orphaned'
+  /** A workflow of its tree was taken back with Temporal's Reset. */
+  | 'reset'
+  /** It began to close under Coppice 0.1.0's code, which kept no reason. */
+  | 'unknown';
+
 export interface InboxItem {
   text: string;
   from: string;
@@ -143,6 +161,8 @@ export interface Snapshot {
   /** The `task` call that spawned this handle. */
   taskKey?: string;
   refusals: Refusal[];
+  /** Set while the store cannot give or take this handle's conversation. It says what is missing. */
+  storeFault?: string;
 }
 
 /** The input of the `agentTree` workflow. With `agent` and `prompt` the tree runs one turn and ends with its Result. */

@@ -87,6 +87,8 @@ const verbs = {
   }).superRefine(within('answerBytes', ({ data, reason }) => jsonBytes(data) + jsonBytes(reason))),
 };
 
+export const VERBS = Object.keys(verbs) as Verb[];
+
 const treeInput = fields({
   budget: budget.optional(),
   context: context.optional(),

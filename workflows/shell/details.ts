@@ -90,6 +90,7 @@ function overview(h: HandleRecord): string[] {
     `**Tokens** ${spend(h.usage.tokens, tokensLeft ?? Infinity)}`,
     `**Tool calls** ${spend(h.usage.toolCalls, callsLeft)}`,
     endsAt !== null && `**Deadline** ${time(endsAt)}`,
+    h.storeFault && `**Store** ${code(h.storeFault, 400)}`,
     h.turn?.text.text && `**Said so far** ${code(h.turn.text.text, 300)}`,
   ]);
 }

@@ -4,7 +4,6 @@ import {
   CancellationScope,
   condition,
   continueAsNew,
-  patched,
   setCurrentDetails,
   sleep,
   workflowInfo,
@@ -12,11 +11,10 @@ import {
 import { effects } from '../core/effects.ts';
 import { isFinished, nextTimer } from '../core/machine.ts';
 import type { HandleRecord } from '../core/record/record.ts';
-import type { EngineHost } from '../protocol/engine.ts';
 import { jsonBytes } from '../protocol/text.ts';
 import { type Carried, deflated, fits, withVerbs } from './carry.ts';
 import { detailsOf } from './details.ts';
-import { setHandlers } from './handlers.ts';
+import { setHandlers, takeSignal } from './handlers.ts';
 import { perform } from './perform.ts';
 import { WorkflowRun } from './workflow-run.ts';
 
@@ -64,24 +62,26 @@ function batchEffects(run: WorkflowRun): () => void {
 }
 
 /**
- * A long history is left behind at the next moment without a job or an Update in flight; until then all goes on as
+ * A long history or an earlier engine is left behind at the next moment without a job or an Update in flight; until then all goes on as
  * usual. Only next to Temporal's hard limits is that moment forced. The next run then starts the jobs again, and the
  * store keeps them from doing anything twice.
  */
 function wantsNewRun(run: WorkflowRun): boolean {
-  const { continueAsNewSuggested, historyLength, historySize } = workflowInfo();
+  const { continueAsNewSuggested, historyLength, historySize, cronSchedule } = workflowInfo();
   const { updates, signals, events, bytes } = NEAR_HARD_LIMITS;
   const forced = run.updates >= updates || run.signals >= signals || historyLength >= events || historySize >= bytes;
-  const calm = run.jobs.size === 0 && !run.hasUnansweredUpdates && !run.h.closing;
+  // The next run would have no cron schedule.
+  const calm = !cronSchedule && run.jobs.size === 0 && !run.hasUnansweredUpdates && !run.h.closing;
   return forced || (calm && (continueAsNewSuggested || historyLength >= LONG_HISTORY_EVENTS || run.mustMove));
 }
 
 /** Null if the record is too large, which puts the new run off until it has shrunk. */
-function carriedOf({ h, deferred }: WorkflowRun): Carried | null {
-  const whole = withVerbs(h, deferred);
-  if (fits(whole)) return whole;
-  const smaller = patched('deflated-record') ? withVerbs(deflated(h), deferred) : null;
-  return smaller && fits(smaller) ? smaller : null;
+function nextRunInput({ h, deferred, retryInput }: WorkflowRun): [unknown, Carried] | null {
+  for (const pack of [(whole: HandleRecord): Carried => whole, deflated]) {
+    const input: [unknown, Carried] = [retryInput, withVerbs(pack(h), deferred)];
+    if (fits(input)) return input;
+  }
+  return null;
 }
 
 async function drive(run: WorkflowRun): Promise<void> {
@@ -91,10 +91,10 @@ async function drive(run: WorkflowRun): Promise<void> {
     await condition(() => host.wasReset() || (run.changed && (run.hasUnansweredUpdates || allHandlersFinished())));
     if (host.wasReset()) return host.endAfterReset({ tree: h.tree, run: h.run, handle: h.id });
     run.changed = false;
-    const carried = wantsNewRun(run) && !isFinished(h) && carriedOf(run);
-    if (carried) {
+    const input = wantsNewRun(run) && !isFinished(h) && nextRunInput(run);
+    if (input) {
       // A signal that is still in flight would be lost.
-      if (run.sends === 0) return continueAsNew(null, carried);
+      if (run.sends === 0) return continueAsNew(...input);
       continue;
     }
     performEffects();
@@ -109,14 +109,14 @@ async function drive(run: WorkflowRun): Promise<void> {
 }
 
 /** Runs a handle until it has closed, or continues as new. */
-export async function driveHandle(host: EngineHost, h: HandleRecord): Promise<void> {
-  const run = new WorkflowRun(host, h);
-  if (workflowInfo().continuedFromExecutionRunId) run.step({ type: 'continued' });
+export async function driveHandle(run: WorkflowRun, earlier: Carried | null): Promise<void> {
+  if (earlier) run.step({ type: 'continued' });
+  for (const { verb, input } of earlier && 'record' in earlier ? earlier.verbs : []) takeSignal(run, verb, input);
   setHandlers(run);
   let cancellation: Error | undefined;
   CancellationScope.current().cancelRequested.catch((error: Error) => {
     cancellation = error;
-    run.verb('close', {});
+    run.step({ type: 'cancelled' });
   });
   await CancellationScope.nonCancellable(() => drive(run));
   if (cancellation) throw cancellation;

@@ -10,16 +10,17 @@ import {
 import { noteRefusal } from '../core/record/replies.ts';
 import { VIEWS } from '../core/views.ts';
 import { LIMITS } from '../protocol/limits.ts';
+import { isOrder, isReport } from '../protocol/message-checks.ts';
 import type { Order, Report } from '../protocol/messages.ts';
 import { FAILURE, HANDLE_ID, parentIdOf, SIGNAL } from '../protocol/names.ts';
 import type { QueryName } from '../protocol/queries.ts';
 import { jsonBytes, utf8Bytes } from '../protocol/text.ts';
 import type { Reply } from '../protocol/types.ts';
-import { nestsTooDeeply, parseVerb, type Verb } from '../protocol/verbs.ts';
+import { nestsTooDeeply, parseVerb, type Verb, VERBS } from '../protocol/verbs.ts';
 import { evict } from './perform.ts';
 import { WorkflowRun } from './workflow-run.ts';
 
-const VERBS: Record<Verb, string> = {
+const DESCRIPTIONS: Record<Verb, string> = {
   answer: 'Answer a request: {"id": "…", "ok": true}. Optional: data, reason, by.',
   post: 'Add to the inbox: {"text": "…"}. Optional: from, channel.',
   wake: 'Start a turn on the prompt and the inbox: {"prompt": "…"}.',
@@ -40,7 +41,7 @@ const INTERNAL = { description: 'Used by Coppice itself.' };
 /** Room for the longest prompt, which leaves a deflated record the rest of a payload. */
 const DEFERRED_BYTES = LIMITS.promptBytes + LIMITS.inboxItemBytes;
 
-const isOwn = (verb: string): verb is Verb => Object.hasOwn(VERBS, verb);
+const isOwn = (verb: string): verb is Verb => Object.hasOwn(DESCRIPTIONS, verb);
 
 /** What this engine cannot read may be a later engine's verb or option, so that engine gets to judge it. */
 function isForSuccessor(run: WorkflowRun, verb: string, input: unknown): boolean {
@@ -55,16 +56,17 @@ function takeVerb(run: WorkflowRun, verb: string, input: unknown, key?: string):
   return { reply: { ok: false, error } };
 }
 
+export function takeSignal(run: WorkflowRun, verb: string, input: unknown): void {
+  if (!isForSuccessor(run, verb, input)) return void takeVerb(run, verb, input);
+  run.deferred.push({ verb, input });
+  run.signals++;
+  run.notify();
+}
+
 function setVerbHandlers(run: WorkflowRun): void {
-  for (const verb of new Set([...Object.keys(VERBS), ...(run.host.successor?.verbs ?? [])])) {
-    const options = isOwn(verb) ? { description: VERBS[verb] } : {};
-    const signal = (input: unknown): void => {
-      if (!isForSuccessor(run, verb, input)) return void takeVerb(run, verb, input);
-      run.deferred.push({ verb, input });
-      run.signals++;
-      run.notify();
-    };
-    setHandler(defineSignal<[unknown]>(verb), signal, options);
+  for (const verb of new Set([...VERBS, ...(run.host.successor?.verbs ?? [])])) {
+    const options = isOwn(verb) ? { description: DESCRIPTIONS[verb] } : {};
+    setHandler(defineSignal<[unknown]>(verb), (input) => takeSignal(run, verb, input), options);
     if (verb === 'wait') continue;
     const update = (input: unknown): Promise<Reply> => {
       if (isForSuccessor(run, verb, input)) {
@@ -85,10 +87,10 @@ function setVerbHandlers(run: WorkflowRun): void {
 function setLinkHandlers(run: WorkflowRun): void {
   const { h } = run;
   const onOrder = (order?: Order): void => {
-    if (order?.run === h.run) run.step({ type: 'order', order });
+    if (order?.run === h.run && isOrder(order)) run.step({ type: 'order', order });
   };
   const onReport = (report?: Report): void => {
-    if (report?.run === h.run) return run.step({ type: 'report', report });
+    if (report?.run === h.run) return isReport(report) ? run.step({ type: 'report', report }) : undefined;
     const from: unknown = report?.from;
     const isChild =
       typeof from === 'string' &&
@@ -102,6 +104,10 @@ function setLinkHandlers(run: WorkflowRun): void {
     if (owner?.tree === h.tree && typeof owner.run === 'string' && owner.run !== h.run)
       run.step({ type: 'parentGone' });
   };
+  const onReset = (origin?: { run?: unknown }): void => {
+    if (origin?.run === h.run) run.step({ type: 'reset' });
+  };
+  setHandler(defineSignal<[object]>(SIGNAL.reset), onReset, INTERNAL);
   setHandler(defineSignal<[Order]>(SIGNAL.order), onOrder, INTERNAL);
   setHandler(defineSignal<[Report]>(SIGNAL.report), onReport, INTERNAL);
   setHandler(defineSignal<[object]>(SIGNAL.evict), onEvict, INTERNAL);

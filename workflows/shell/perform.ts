@@ -23,8 +23,18 @@ import { WorkflowRun } from './workflow-run.ts';
 
 const EVICTION_TRIES = 15;
 
-/** Model and tool jobs handle their own faults, so Temporal retries them only for a lost worker or store, for ever. */
-const MAX_ATTEMPTS: Partial<Record<JobName, number>> = { onSpawn: 3, onClose: 3, onBudget: 3, waitFor: 5, salvage: 3 };
+/**
+ * Model and tool jobs handle their own faults, so Temporal retries them only for a lost worker or store, for ever.
+ * An interrupt or a close waits for `save`, and cannot cancel it.
+ */
+const MAX_ATTEMPTS: Partial<Record<JobName, number>> = {
+  save: 3,
+  onSpawn: 3,
+  onClose: 3,
+  onBudget: 3,
+  waitFor: 5,
+  salvage: 3,
+};
 
 function causeOf(error: unknown): string {
   return preview(rootCause(error) ?? messageOf(error), 1000);

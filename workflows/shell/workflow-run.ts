@@ -23,11 +23,14 @@ export class WorkflowRun {
   readonly #shield = new CancellationScope({ cancellable: false });
   #unanswered: { record: { reply?: Reply }; resolve: (reply: Reply) => void }[] = [];
 
+  /** Verbs that go to the successor with the record. */
   readonly deferred: DeferredVerb[] = [];
 
   constructor(
     readonly host: EngineHost,
     readonly h: HandleRecord,
+    /** The first argument of the next run, which is what Temporal gives a retry of that run. */
+    readonly retryInput: unknown,
   ) {}
 
   get mustMove(): boolean {

@@ -89,13 +89,15 @@ export function appeal(h: HandleRecord, limit: ExtensibleLimit): void {
 
 export function applyDecision(h: HandleRecord, limit: ExtensibleLimit, decision: BudgetDecision): void {
   if (decision === 'suspend') {
+    const { max } = ownStop(h, limit);
     h.appeals[limit] = {
       id: requestIdOf(h.run, h.id, next(h, 'request')),
       tree: h.tree,
       handle: h.id,
       kind: 'budget',
       prompt: `${describeStop(ownStop(h, limit))}. Allow more?`,
-      data: { limit, extend: { [limit]: h.budget[limit] } },
+      // The limit as it was first given, or the offers would double each time.
+      data: { limit, extend: { [limit]: max - (h.extended[limit] ?? 0) || max } },
     };
     return;
   }
@@ -110,6 +112,7 @@ function extend(h: HandleRecord, extension: Extension): void {
     const [max, amount] = [h.budget[limit], extension[limit]];
     if (max === undefined || !amount) continue;
     h.budget[limit] = max + amount;
+    h.extended[limit] = (h.extended[limit] ?? 0) + amount;
     if (h.appeals[limit] === 'stop') delete h.appeals[limit];
     if (limit === 'maxTokens' && h.poolAtSpawn !== null) h.poolAtSpawn += amount;
     // Time spent waiting for the answer does not eat the extension.

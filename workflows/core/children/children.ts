@@ -1,4 +1,5 @@
 // The parent's side of the link: reports that come up, orders that go down, and a child's end.
+import { ENGINE } from '../../protocol/engine.ts';
 import { WINDOWS } from '../../protocol/limits.ts';
 import type { HandleInput, Order, Report } from '../../protocol/messages.ts';
 import { addUsage, byResource, estimatedUsage, noUsage, RESOURCES, type Usage } from '../../protocol/usage.ts';
@@ -51,6 +52,7 @@ export function nextOrder(h: HandleRecord, child: Child): Order {
     leases[resource] = { granted, answered, refused, tight: recalled };
   }
   return {
+    engine: ENGINE,
     run: h.run,
     seq: ++child.orderSeq,
     confirmed: child.confirm.done,
@@ -62,6 +64,7 @@ export function nextOrder(h: HandleRecord, child: Child): Order {
     resends: child.resends,
     abort: child.abort,
     closeBy: h.closing?.by,
+    reset: h.closing?.reason === 'reset' || undefined,
   };
 }
 

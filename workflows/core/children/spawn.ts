@@ -12,6 +12,7 @@ import {
   addJob,
   callIndexOf,
   childOf,
+  closedRefusal,
   confirmNextReport,
   holdsSlot,
   isConfirmed,
@@ -27,10 +28,6 @@ type SpawnRefused = Refused & { stop?: Stop };
 
 function stopped(stop: Stop): SpawnRefused {
   return { ok: false, error: describeStop(stop), limit: stop.limit, stop };
-}
-
-export function closedRefusal(h: HandleRecord): Refused {
-  return { ok: false, error: `${h.id} is closed` };
 }
 
 function checkSpawn(h: HandleRecord, agent: string, spent: Stop | undefined): SpawnRefused | null {

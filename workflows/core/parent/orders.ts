@@ -24,13 +24,13 @@ export function hearOrder(h: HandleRecord, parent: ParentLink, order: Order): vo
     interrupt(h, true);
     parent.interrupts.throughTurn = h.counters.turn;
   }
-  if (order.closeBy !== undefined) beginClosing(h, order.closeBy);
+  if (order.closeBy !== undefined) beginClosing(h, order.reset ? 'reset' : 'parentClosed', order.closeBy);
   // The parent has stopped waiting, so children that callers spawned under this task get no grace.
-  if (order.abort) beginClosing(h, h.now);
+  if (order.abort) beginClosing(h, 'aborted', h.now);
 }
 
 /** With nobody above to grant, confirm or hear anything, the handle closes. */
 export function hearParentGone(h: HandleRecord, parent: ParentLink): void {
   parent.gone = true;
-  beginClosing(h, h.now);
+  beginClosing(h, 'orphaned', h.now);
 }

@@ -1,4 +1,5 @@
 // What a handle tells its parent, and when.
+import { ENGINE } from '../../protocol/engine.ts';
 import { WINDOWS } from '../../protocol/limits.ts';
 import type { OpenRequest, Report } from '../../protocol/messages.ts';
 import { jsonBytes } from '../../protocol/text.ts';
@@ -20,6 +21,7 @@ function standing(h: HandleRecord, parent: ParentLink): Omit<Report, 'seq'> {
   const requests = firstRequests(all);
   const closed = h.state === 'closed';
   const report: Omit<Report, 'seq'> = {
+    engine: ENGINE,
     run: h.run,
     from: h.id,
     confirm: parent.confirm,

@@ -1,9 +1,10 @@
 // Small things that every part of the core does with the record.
 import type { JobInput, JobName } from '../../protocol/jobs.ts';
 import { WINDOWS } from '../../protocol/limits.ts';
-import type { AgentSpec } from '../../protocol/messages.ts';
-import { childIdOf } from '../../protocol/names.ts';
+import type { AgentSpec, Ending } from '../../protocol/messages.ts';
+import { childIdOf, RESET_ERROR } from '../../protocol/names.ts';
 import { preview } from '../../protocol/text.ts';
+import type { Refused } from '../../protocol/verbs.ts';
 import { keepLast } from './lists.ts';
 import type { Call, Child, HandleRecord, Job, Owner } from './record.ts';
 
@@ -92,4 +93,13 @@ export function isClosedForGood(h: HandleRecord): boolean {
   if (h.state !== 'closed') return false;
   if (!parent || parent.gone) return true;
   return parent.delivered >= (parent.lastReport ?? Infinity) && isConfirmed(h, parent.confirm);
+}
+
+export function closedEnding({ closing }: HandleRecord): Ending {
+  if (closing?.reason === 'reset') return { status: 'error', error: RESET_ERROR };
+  return { status: 'closed', error: 'the handle was closed' };
+}
+
+export function closedRefusal({ id, closing }: HandleRecord): Refused {
+  return { ok: false, error: `${id} is closed${closing?.reason === 'reset' ? `: ${RESET_ERROR}` : ''}` };
 }

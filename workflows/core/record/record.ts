@@ -19,8 +19,10 @@ import type { Clip } from '../../protocol/text.ts';
 import type {
   Answer,
   Budget,
+  CloseReason,
   Context,
   ExtensibleLimit,
+  Extension,
   HandleState,
   InboxItem,
   Refusal,
@@ -64,11 +66,17 @@ export interface HandleRecord {
   head: string | null;
   /** An upper bound on the transcript's tokens up to `head`. */
   size: number;
+  /** What follows `head` and is not in the store yet. Between turns it is empty, unless a save failed. */
+  unsaved: Unsaved[];
+  /** Why the last save failed, until the store has worked again. */
+  storeFault?: string;
   /** A job stays here until its outcome is known, cancelled or not. */
   jobs: Job[];
 
   /** Its own limits, extensions included. */
   budget: Budget;
+  /** How much of each came from extensions. */
+  extended: Extension;
   /** Limits that were given to it for its children. */
   childBudget: Budget;
   spawnedAt: number;
@@ -155,8 +163,6 @@ export interface Turn {
   drained: InboxEntry[];
   /** The transcript's head at the start. While it is still the head, the model has seen nothing of this turn. */
   after: string | null;
-  /** What follows `head`, once the model has replied in this turn. */
-  unsaved: Unsaved[];
   /** The calls of the last reply, until they all have results. */
   calls: Call[];
   /** Has every agent that a queued call names. */
@@ -345,6 +351,8 @@ export interface VerbRecord {
 export interface Closing {
   /** When a running turn is aborted. It only gets earlier. */
   by: number;
+  /** The first reason stands, except against `reset`. */
+  reason: CloseReason;
   hook: 'due' | 'running' | 'done';
   /** A caller waits for the close, so the last report needs confirming. */
   confirm: boolean;

@@ -8,7 +8,7 @@ import { addJob, newEntryId, trace } from '../record/access.ts';
 import { enterPhase } from '../record/phase.ts';
 import type { HandleRecord, ModelCall, Turn } from '../record/record.ts';
 import type { Body } from './body.ts';
-import { inlineBytesOf, saveTranscript, unsavedOf } from './transcript.ts';
+import { advanceHead, inlineBytesOf, saveTranscript, unsavedOf } from './transcript.ts';
 
 /** Makes a model call due, or returns why there can be none. */
 function planModelCall(h: HandleRecord, turn: Turn): Ending | null {
@@ -54,9 +54,7 @@ export function hearModel(h: HandleRecord, turn: Turn, call: ModelCall, outcome:
       return null;
     case 'compacted':
     case 'reply':
-      h.head = call.entry;
-      h.size = outcome.size;
-      turn.unsaved = [];
+      advanceHead(h, call.entry, outcome.size);
       if (outcome.kind === 'reply') return hearReply(h, turn, outcome);
       trace(h, 'compacted its transcript');
       return planModelCall(h, turn);
@@ -83,7 +81,7 @@ function hearReply(h: HandleRecord, turn: Turn, reply: ModelReply): Ending | nul
     turn.output = reply.output;
     return { status: 'done' };
   }
-  turn.unsaved = [{ user: whole(reply.correction) }];
+  h.unsaved = [{ user: whole(reply.correction) }];
   const ending = planModelCall(h, turn);
   return ending && { ...ending, error: `${ending.error}, and the output does not fit its schema` };
 }
@@ -92,7 +90,7 @@ export const agentLoop: Body = {
   start: planModelCall,
 
   afterCalls(h, turn, results) {
-    turn.unsaved = [{ results }];
+    h.unsaved = [{ results }];
     return turn.plannedEnding && !turn.plannedEnding.stop ? turn.plannedEnding : planModelCall(h, turn);
   },
 

@@ -7,7 +7,7 @@ import { addUsage, noUsage } from '../../protocol/usage.ts';
 import type { ClaimAnswer } from '../budget/leases.ts';
 import { describeStop, stoppedBy } from '../budget/limits.ts';
 import { queueTask } from '../children/spawn.ts';
-import { addJob, callIndexOf, cancelJobs, childOf, moveCall } from '../record/access.ts';
+import { addJob, callIndexOf, cancelJobs, childOf, closedEnding, moveCall } from '../record/access.ts';
 import { remove } from '../record/lists.ts';
 import { endingOf } from '../record/phase.ts';
 import type { Child, HandleRecord, Turn } from '../record/record.ts';
@@ -88,7 +88,7 @@ export function hearTask(h: HandleRecord, child: Child, end: Outcome | string): 
 
   // A limit of this handle's or an ancestor's binds this turn too. The child's own is for the model to judge.
   if (stop && `${h.id}/`.startsWith(`${stop.owner}/`)) turn.plannedEnding ??= stoppedBy(stop);
-  if (task.status === 'closed' && h.closing) turn.plannedEnding = CLOSED;
+  if (task.status === 'closed' && h.closing) turn.plannedEnding = closedEnding(h);
   if (!call.reviewed) return moveCall(h, index, { stage: 'done', result: { task } });
   // A result that `afterTool` has not seen must not reach the model.
   const ending = endingOf(turn);
@@ -101,8 +101,6 @@ export function hearTask(h: HandleRecord, child: Child, end: Outcome | string): 
 export function takeResults(turn: Turn): CallResult[] {
   return turn.calls.splice(0).flatMap((call) => (call.stage === 'done' ? [call.result] : []));
 }
-
-export const CLOSED: Ending = { status: 'closed', error: 'the handle was closed' };
 
 function notRun({ error }: { error?: string }): string {
   return `Not run: ${error}.`;

@@ -3,12 +3,11 @@ import { INLINE, WINDOWS } from '../../protocol/limits.ts';
 import type { Ending, Outcome, WireRequest } from '../../protocol/messages.ts';
 import type { WireResult } from '../../protocol/queries.ts';
 import { type Clip, clip, whole } from '../../protocol/text.ts';
-import { confirmNextReport, isClosedForGood, isConfirmed, trace } from '../record/access.ts';
+import { closedEnding, confirmNextReport, isClosedForGood, isConfirmed, trace } from '../record/access.ts';
 import { keepLast } from '../record/lists.ts';
 import { hasStarted } from '../record/phase.ts';
 import type { EndPhase, HandleRecord, Turn, TurnResult } from '../record/record.ts';
 import { tellWhenConfirmed } from '../record/replies.ts';
-import { CLOSED } from './calls.ts';
 import { INTERRUPTED } from './stop.ts';
 
 function outcomeOf(h: HandleRecord, turn: Turn): Omit<Outcome, 'status'> {
@@ -99,5 +98,5 @@ export function resultOfTurn(h: HandleRecord, turn: number): WireResult | null {
     const error = `the result of turn ${turn} is gone: a handle keeps its last ${WINDOWS.results}; see its transcript`;
     return toResult(h.tree, { ...blank, status: 'error', error });
   }
-  return final ? toResult(h.tree, { ...blank, ...CLOSED }) : null;
+  return final ? toResult(h.tree, { ...blank, ...closedEnding(h) }) : null;
 }

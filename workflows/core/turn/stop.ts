@@ -1,10 +1,10 @@
 // How a turn is stopped. It has its result only later, when its jobs and children have stopped too.
 import type { Ending } from '../../protocol/messages.ts';
 import { dropAppeals, passedDeadline, stoppedBy } from '../budget/limits.ts';
-import { cancelJobs, holdsSlot, next } from '../record/access.ts';
+import { cancelJobs, closedEnding, holdsSlot, next } from '../record/access.ts';
 import { endingOf, enterPhase, hasStarted, isAdmitted } from '../record/phase.ts';
 import type { HandleRecord } from '../record/record.ts';
-import { abortCalls, CLOSED, dropWaitingCalls } from './calls.ts';
+import { abortCalls, dropWaitingCalls } from './calls.ts';
 
 export const INTERRUPTED: Ending = { status: 'interrupted', error: 'the turn was interrupted' };
 
@@ -26,8 +26,8 @@ export function enforceDeadlines(h: HandleRecord): void {
   const stop = isAdmitted(turn) ? passedDeadline(h) : undefined;
   if (stop) return endTurn(h, stoppedBy(stop));
   if (!closing) return;
-  if (h.now >= closing.by || !hasStarted(turn) || !holdsSlot(h)) endTurn(h, CLOSED);
-  else if (dropWaitingCalls(h, turn, CLOSED)) turn.plannedEnding = CLOSED;
+  if (h.now >= closing.by || !hasStarted(turn) || !holdsSlot(h)) endTurn(h, closedEnding(h));
+  else if (dropWaitingCalls(h, turn, closedEnding(h))) turn.plannedEnding = closedEnding(h);
 }
 
 /** Ends the turn and the one that was to follow. With `deep`, it reaches the children that callers woke too. */

@@ -1,15 +1,15 @@
 // What a turn has yet to write to the store, and the tokens that a model call on it can take.
-import type { CallResult, Unsaved } from '../../protocol/jobs.ts';
+import type { CallResult, JobOutcome, Unsaved } from '../../protocol/jobs.ts';
 import { INLINE } from '../../protocol/limits.ts';
 import type { Ending } from '../../protocol/messages.ts';
 import { textBytes } from '../../protocol/text.ts';
 import { estimatedUsage, estimateTokens, noUsage, type Usage } from '../../protocol/usage.ts';
-import { addJob, newEntryId } from '../record/access.ts';
+import { addJob, newEntryId, trace } from '../record/access.ts';
 import { sum } from '../record/lists.ts';
 import { endingOf } from '../record/phase.ts';
 import type { HandleRecord, Turn } from '../record/record.ts';
 import { takeResults } from './calls.ts';
-import { openingOf } from './inbox.ts';
+import { openingOf, promptItem } from './inbox.ts';
 
 /** Covers a message's role, ids and framing. */
 const FRAMING_BYTES = 128;
@@ -25,7 +25,7 @@ function hasSeenOpening(h: HandleRecord, turn: Turn): boolean {
 
 /** What the next entry records before the model's reply. */
 export function unsavedOf(h: HandleRecord, turn: Turn): Unsaved[] {
-  return hasSeenOpening(h, turn) || endingOf(turn) ? turn.unsaved : openingOf(h, turn.drained);
+  return hasSeenOpening(h, turn) || endingOf(turn) ? h.unsaved : [...h.unsaved, ...openingOf(h, turn.drained)];
 }
 
 function resultBytes(result: CallResult | null): number {
@@ -59,21 +59,31 @@ export function saveTranscript(h: HandleRecord, turn: Turn, { status }: Ending):
   const [drained, results] = [turn.drained.splice(0), takeResults(turn)];
   if (!seen || (status !== 'done' && status !== 'incomplete'))
     h.inbox.unshift(...drained.filter(({ opens }) => !opens));
-  if (!seen) turn.unsaved = drained.flatMap(({ opens, text }) => (opens ? [{ user: text }] : []));
-  else if (results.length) turn.unsaved = [{ results }];
+  if (!seen) h.unsaved = [...h.unsaved, ...drained.flatMap(({ opens, text }) => (opens ? [{ user: text }] : []))];
+  else if (results.length) h.unsaved = [{ results }];
 
   const { cut, ref, bytes } = turn.text;
   const load = cut && bytes <= inlineBytesOf(h) ? ref : undefined;
-  if (turn.unsaved.length || load) {
-    addJob(h, 'save', { entry: newEntryId(h), head: h.head, unsaved: turn.unsaved, load });
+  // A turn that got no reply may have been waiting for a store that lacks the transcript. The job finds that out.
+  if (h.unsaved.length || load || (!seen && h.head !== null)) {
+    addJob(h, 'save', { entry: newEntryId(h), head: h.head, unsaved: h.unsaved, load });
   }
 }
 
-export function hearSaved(h: HandleRecord, turn: Turn, entry: string, saved: { text?: string } | null): void {
-  if (saved && turn.unsaved.length) {
-    h.head = entry;
-    h.size += bytesOf(turn.unsaved);
-  }
-  turn.unsaved = [];
-  if (saved?.text !== undefined) turn.text = { ...turn.text, text: saved.text, cut: undefined };
+/** The store has all of the transcript, up to `head`. */
+export function advanceHead(h: HandleRecord, head: string | null, size: number): void {
+  Object.assign(h, { head, size, unsaved: [], storeFault: undefined });
+}
+
+export function hearSaved(h: HandleRecord, turn: Turn, entry: string, { text }: JobOutcome<'save'>): void {
+  advanceHead(h, h.unsaved.length ? entry : h.head, h.size + bytesOf(h.unsaved));
+  if (text !== undefined) turn.text = { ...turn.text, text, cut: undefined };
+}
+
+/** The turn ends all the same, and the next one saves what this could not. Prompts wait in the inbox, which is bounded. */
+export function hearNotSaved(h: HandleRecord, error: string): void {
+  h.storeFault = error;
+  trace(h, `could not save its transcript: ${error}`);
+  h.inbox.unshift(...h.unsaved.flatMap((item) => ('user' in item ? [promptItem(item.user)] : [])));
+  h.unsaved = h.unsaved.filter((item) => 'results' in item);
 }

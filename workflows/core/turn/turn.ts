@@ -30,7 +30,6 @@ export function queueTurn(h: HandleRecord): Turn {
     pending: null,
     drained: [],
     after: h.head,
-    unsaved: [],
     calls: [],
     team: [],
     modelCalls: 0,
@@ -75,7 +74,7 @@ function moveOn(h: HandleRecord): void {
   }
   if (isWorking(turn)) parkOrResume(h, turn);
   const { phase } = turn;
-  if (phase.name === 'stopping' && !hasJob(h, 'model', 'stash') && callsAreDone()) save(h, turn, phase);
+  if (phase.name === 'stopping' && !hasJob(h, 'model') && callsAreDone()) save(h, turn, phase);
   if (phase.name !== 'saving' || hasJob(h, 'save')) return;
   recordResult(h, turn, phase);
   h.turn = null;

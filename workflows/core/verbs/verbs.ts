@@ -4,8 +4,9 @@ import { childIdOf, ROOT } from '../../protocol/names.ts';
 import { whole } from '../../protocol/text.ts';
 import type { Reply } from '../../protocol/types.ts';
 import { parseVerb, type Refused, type Verb, type VerbInputs } from '../../protocol/verbs.ts';
-import { closedRefusal, requestSpawn } from '../children/spawn.ts';
-import { isBusy, isClosedForGood, isConfirmed, trace } from '../record/access.ts';
+import { requestSpawn } from '../children/spawn.ts';
+import { closedRefusal, isBusy, isClosedForGood, isConfirmed } from '../record/access.ts';
+import { remove } from '../record/lists.ts';
 import { isAdmitted } from '../record/phase.ts';
 import type { HandleRecord, VerbRecord } from '../record/record.ts';
 import { findVerb, noteRefusal, openVerb, tell, tellWhenConfirmed } from '../record/replies.ts';
@@ -14,7 +15,7 @@ import { addItem, addOpeningPrompt, promptItem } from '../turn/inbox.ts';
 import { awaitedTurn } from '../turn/results.ts';
 import { interrupt, isInterruptDone } from '../turn/stop.ts';
 import { queueTurn } from '../turn/turn.ts';
-import { beginClosing } from './closing.ts';
+import { requestClose } from './closing.ts';
 
 /** Returns the reply, or null if the record now says what the reply waits for. */
 type VerbHandler<V extends Verb> = (h: HandleRecord, record: VerbRecord, input: VerbInputs[V]) => Reply | null;
@@ -73,11 +74,7 @@ const HANDLERS: { [V in Verb]: VerbHandler<V> } = {
   },
 
   close(h, record, { force }) {
-    if (!h.closing) trace(h, 'closing');
-    const closing = beginClosing(h, force ? h.now : h.now + h.shutdownMs);
-    closing.confirm = true;
-    // Only a report finds out that the parent was terminated, and that nothing will be confirmed any more.
-    if (h.parent) h.parent.digest = '';
+    const closing = requestClose(h, 'closed', force);
     // An Update must not wait out a turn's grace: ten of them would shut every other caller out.
     if (closing.by > h.now && isBusy(h) && !h.turn?.pending) return OK;
     record.wait = { until: 'closed' };
@@ -108,7 +105,9 @@ export function takeVerb<V extends Verb>(
   if (!parsed.ok) return refuse(parsed);
   const { key = fallbackKey, ...input } = parsed.value;
   const known = key === undefined ? undefined : findVerb(h, verb, key);
-  if (known) return known;
+  // A refused verb did nothing, and the cause may have passed, so a repeat is judged afresh.
+  if (known?.reply?.ok === false) remove(h.verbs, known);
+  else if (known) return known;
   if (verb !== 'close' && h.verbs.filter(({ wait }) => wait).length >= LIMITS.verbsInProgress) {
     const error = `${h.id} has ${LIMITS.verbsInProgress} verbs in progress (verbsInProgress); try again later`;
     return refuse({ ok: false, error, limit: 'verbsInProgress' });

@@ -1,0 +1,69 @@
+// Temporal's Reset takes one workflow back, but not the store, the spend or the rest of the tree. So the run that it
+// makes ends at once, whatever its engine. Ended runs replay this for their queries, so its commands must never change.
+import {
+  ApplicationFailure,
+  defineQuery,
+  defineSignal,
+  defineUpdate,
+  patched,
+  scheduleActivity,
+  setCurrentDetails,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { blankSurvey, failedResult } from './protocol/blanks.ts';
+import { activityNameOf } from './protocol/jobs.ts';
+import type { Address } from './protocol/messages.ts';
+import { FAILURE, RESET_ERROR } from './protocol/names.ts';
+import type { Progress, Queries, QueryName, Survey } from './protocol/queries.ts';
+import type { Reply } from './protocol/types.ts';
+import { noUsage, type Usage } from './protocol/usage.ts';
+import { VERBS } from './protocol/verbs.ts';
+
+/** False while the history from before the Reset is replayed. */
+export function wasReset(): boolean {
+  const { originalExecutionRunId, runId } = workflowInfo();
+  return !!originalExecutionRunId && originalExecutionRunId !== runId && patched('end-after-reset');
+}
+
+type Answers = { [Name in QueryName]: (input?: { turn?: number }) => Queries[Name][1] };
+
+export async function endAfterReset(address: Address): Promise<never> {
+  const { run, handle } = address;
+  const refusal = { ok: false, error: RESET_ERROR } as const;
+  const progress = ({ turn = 1 } = {}): Progress => ({
+    run,
+    turn,
+    result: failedResult(address, turn, 'error', RESET_ERROR),
+  });
+  let usage: Usage | null = null;
+  const survey = (): Survey => {
+    const blank = blankSurvey(handle, run);
+    const { tokens: usageTotal, toolCalls: toolCallsTotal, byModel: usageByModel } = usage ?? noUsage();
+    const known = { usageTotal, toolCallsTotal, usageByModel, lastResult: progress().result };
+    return { ...blank, snapshot: { ...blank.snapshot, ...known } };
+  };
+  const answers: Answers = {
+    snapshot: () => survey().snapshot,
+    trace: () => [`${handle}: ${RESET_ERROR}`],
+    requests: () => [],
+    'coppice.progress': progress,
+    'coppice.feed': (input) => ({ ...progress(input), span: null, live: null, requests: [] }),
+    'coppice.survey': survey,
+    'coppice.transcript': () => ({ run, head: null, unsaved: [] }),
+    // Under no run, the parent takes it that the usage is unknown.
+    'coppice.remains': () => ({ run: usage ? run : '', usage: usage ?? noUsage(), children: [] }),
+    'coppice.reply': () => refusal,
+  };
+  for (const [name, answer] of Object.entries(answers)) setHandler(defineQuery<unknown, [never]>(name), answer);
+  for (const verb of VERBS) {
+    setHandler(defineSignal(verb), () => {});
+    setHandler(defineUpdate<Reply>(verb), (): Reply => (verb === 'close' ? { ok: true } : refusal));
+  }
+  setCurrentDetails(RESET_ERROR);
+
+  const args = [address, workflowInfo().originalExecutionRunId];
+  const options = { startToCloseTimeout: '10m', heartbeatTimeout: '1m', retry: { maximumAttempts: 10 } } as const;
+  usage = await scheduleActivity<Usage | null>(activityNameOf('reset'), args, options).catch(() => null);
+  throw ApplicationFailure.nonRetryable(RESET_ERROR, FAILURE.reset);
+}
