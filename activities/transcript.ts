@@ -11,8 +11,8 @@ export function callsOf(message: ModelMessage | undefined): ToolCallPart[] {
 }
 
 export async function outputOfTask(store: TreeStore, { status, text, output, error }: TaskResult): Promise<ToolOutput> {
-  if (output) return { type: 'json', value: JSON.parse(await store.unclip(output)) as null };
-  const said = (await store.unclip(text)).toWellFormed();
+  if (output) return { type: 'json', value: JSON.parse(await store.fullText(output)) as null };
+  const said = (await store.fullText(text)).toWellFormed();
   if (status === 'done') return { type: 'text', value: said || 'The agent finished without a reply.' };
   return {
     type: 'error-text',
@@ -54,7 +54,7 @@ export async function messagesOf(
 ): Promise<ModelMessage[]> {
   const messages: ModelMessage[] = [];
   for (const item of unsaved) {
-    if ('user' in item) messages.push(userMessage(await store.unclip(item.user)));
+    if ('user' in item) messages.push(userMessage(await store.fullText(item.user)));
     else if (item.results.some(Boolean)) messages.push(await resultsMessage(store, callsOf(previous), item.results));
   }
   return messages;

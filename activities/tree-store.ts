@@ -1,7 +1,7 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import { INLINE } from '../workflows/protocol/limits.ts';
 import { FAILURE } from '../workflows/protocol/names.ts';
-import { type Clip, clip, textBytes, whole } from '../workflows/protocol/text.ts';
+import { type TextOrRef, textOrRef, textBytes, whole } from '../workflows/protocol/text.ts';
 import { type StepEntry, type TextEntry, textOfReply } from './entries.ts';
 import type { Store, StoreScope } from '../store/store.ts';
 
@@ -52,15 +52,15 @@ export class TreeStore {
   }
 
   /** Stores `text` if it is too long to travel inline. */
-  async clip(text: string, id: string, inlineBytes: number): Promise<Clip> {
+  async putIfLong(text: string, id: string, inlineBytes: number): Promise<TextOrRef> {
     if (textBytes(text) <= inlineBytes) return whole(text);
-    return clip((await this.put<TextEntry>(id, { text })).text, id, inlineBytes);
+    return textOrRef((await this.put<TextEntry>(id, { text })).text, id, inlineBytes);
   }
 
-  /** Like `clip`, for text that a handle keeps in its results. It can shorten an old one only if the whole is stored. */
-  async keep(text: string, id: string, inlineBytes: number): Promise<Clip> {
+  /** Like `putIfLong`, for text that a handle keeps in its results. It can shorten an old one only if the whole is stored. */
+  async keep(text: string, id: string, inlineBytes: number): Promise<TextOrRef> {
     if (textBytes(text) <= Math.min(inlineBytes, INLINE.previewBytes)) return whole(text);
-    return clip((await this.put<TextEntry>(id, { text })).text, id, inlineBytes);
+    return textOrRef((await this.put<TextEntry>(id, { text })).text, id, inlineBytes);
   }
 
   async text(id: string): Promise<string> {
@@ -68,7 +68,7 @@ export class TreeStore {
     return 'text' in entry ? entry.text : entry.reply ? textOfReply(entry.reply) : '';
   }
 
-  async unclip({ text, ref, cut }: Clip): Promise<string> {
+  async fullText({ text, ref, cut }: TextOrRef): Promise<string> {
     return cut && ref ? this.text(ref) : text;
   }
 

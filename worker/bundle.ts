@@ -17,7 +17,7 @@ const EXTENSION = extname(THIS_FILE);
 const WORKFLOWS = join(dirname(THIS_FILE), '..', 'workflows');
 const BUNDLED_PACKAGES = ['@temporalio/worker', '@temporalio/workflow', '@temporalio/common', 'fflate', 'zod'];
 /** The engines and their imports, zod among them, hold no state, so all workflows share one copy. */
-const PRELOADED = ['entries'];
+const PRELOADED = 'entries';
 
 const ourModule = (name: string): string => join(WORKFLOWS, name + EXTENSION);
 
@@ -29,7 +29,7 @@ export async function workflowBundle(options: BundleOptions = {}): Promise<{ cod
   if (cached) return { code: cached };
   // A worker parses the source map at every start, and most of it is copies of the sources.
   const devtool = 'inline-nosources-source-map';
-  const preloadModules = [ourModule('short-stacks')];
+  const preloadModules = [ourModule('bundle/short-stacks')];
   const code = await build({
     bundlerOptions: { preloadModules, webpackConfigHook: (config) => ({ ...config, devtool }) },
   });
@@ -48,18 +48,20 @@ function hasUserCode({ workflowsPath, interceptors, dataConverter, bundlerOption
 async function build(options: BundleOptions): Promise<string> {
   const { workflowsPath, interceptors, dataConverter, bundlerOptions, plugins } = options;
   const replacements = {
-    ...(workflowsPath && { [ourModule('user-workflows')]: resolve(workflowsPath) }),
-    ...(dataConverter?.payloadConverterPath && { [ourModule('base-converter')]: dataConverter.payloadConverterPath }),
+    ...(workflowsPath && { [ourModule('bundle/user-workflows')]: resolve(workflowsPath) }),
+    ...(dataConverter?.payloadConverterPath && {
+      [ourModule('bundle/base-converter')]: dataConverter.payloadConverterPath,
+    }),
   };
   const { code } = await bundleWorkflowCode({
     ...bundlerOptions,
     plugins,
     logger: new DefaultLogger('WARN'),
-    workflowsPath: ourModule('bundle-entry'),
+    workflowsPath: ourModule('bundle/entry'),
     workflowInterceptorModules: interceptors?.workflowModules,
-    payloadConverterPath: ourModule('payload-converter'),
+    payloadConverterPath: ourModule('bundle/payload-converter'),
     failureConverterPath: dataConverter?.failureConverterPath,
-    preloadModules: [...PRELOADED.map(ourModule), ...(bundlerOptions?.preloadModules ?? [])],
+    preloadModules: [ourModule(PRELOADED), ...(bundlerOptions?.preloadModules ?? [])],
     webpackConfigHook(config) {
       const alias = { ...(config.resolve?.alias as Record<string, string | false>), ...replacements };
       const ours = { ...config, resolve: { ...config.resolve, alias } };

@@ -1,7 +1,7 @@
 // The model activity: one attempt at one model call, or at the summary that has to come before it.
 import type { LiveText, ModelJob, ModelOutcome, Scope, Unsaved } from '../../workflows/protocol/jobs.ts';
 import { INLINE } from '../../workflows/protocol/limits.ts';
-import { clip, jsonBytes, messageOf, preview, startOf, whole } from '../../workflows/protocol/text.ts';
+import { textOrRef, jsonBytes, messageOf, preview, startOf, whole } from '../../workflows/protocol/text.ts';
 import { noUsage } from '../../workflows/protocol/usage.ts';
 import { withTimeout } from '../abort.ts';
 import type { Definition, Toolbox } from '../definitions.ts';
@@ -47,7 +47,7 @@ async function replyEntry(
 function stored(entry: StepEntry, id: string): StepEntry {
   const { outcome, reply } = entry;
   if (outcome?.kind !== 'reply' || !reply) return entry;
-  return { ...entry, outcome: { ...outcome, text: clip(textOfReply(reply), id, INLINE.previewBytes) } };
+  return { ...entry, outcome: { ...outcome, text: textOrRef(textOfReply(reply), id, INLINE.previewBytes) } };
 }
 
 export async function runModel(

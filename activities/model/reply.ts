@@ -2,7 +2,7 @@
 import type { AssistantModelMessage, ModelMessage, ToolCallPart } from 'ai';
 import type { ModelJob, ModelReply, PlannedCall } from '../../workflows/protocol/jobs.ts';
 import { INLINE, inlineBytesPerCall, LIMITS } from '../../workflows/protocol/limits.ts';
-import { clip, preview } from '../../workflows/protocol/text.ts';
+import { textOrRef, preview } from '../../workflows/protocol/text.ts';
 import { nestsTooDeeply } from '../../workflows/protocol/verbs.ts';
 import type { Definition } from '../definitions.ts';
 import { type StepEntry, textOfReply } from '../entries.ts';
@@ -85,7 +85,7 @@ async function planCall(
 ): Promise<PlannedCall> {
   const builtIn = definition.agent.beforeTool || host.options.beforeTool ? undefined : definition.builtIns.get(name);
   const task = builtIn?.shortcut?.(definition, input, (prompt) =>
-    store.clip(prompt, `${attemptId}.${index}:prompt`, inlineBytes),
+    store.putIfLong(prompt, `${attemptId}.${index}:prompt`, inlineBytes),
   );
   if (task) return { name, preview: '', task: await task };
   return { name, preview: preview(JSON.stringify(input), Math.min(inlineBytes, 100)) };
@@ -144,7 +144,7 @@ export async function describeReply(
   const fault = faultOfReply(ctx, answered);
   return {
     kind: 'reply',
-    text: clip(text, ctx.job.entry, calls.length ? INLINE.previewBytes : ctx.job.inlineBytes),
+    text: textOrRef(text, ctx.job.entry, calls.length ? INLINE.previewBytes : ctx.job.inlineBytes),
     calls,
     ...(team.length > 0 && { team }),
     ...(fault ? { fault } : calls.length ? {} : await checkOutput(ctx, text)),

@@ -30,7 +30,11 @@ export const task: BuiltInTool = {
     if (!spec) return result(exec, errorOutput(`Not run: there is no agent ${agent}.`));
     if (textBytes(prompt) > LIMITS.promptBytes)
       return result(exec, errorOutput(`Not run: a prompt may have ${LIMITS.promptBytes} bytes.`));
-    const stored = await exec.store.clip(prompt, `${exec.id}~${exec.activity.attempt}:prompt`, exec.job.inlineBytes);
+    const stored = await exec.store.putIfLong(
+      prompt,
+      `${exec.id}~${exec.activity.attempt}:prompt`,
+      exec.job.inlineBytes,
+    );
     return { plan, outcome: { kind: 'delegated', spec, task: delegation(exec.definition, agent, stored) } };
   },
 

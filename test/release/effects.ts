@@ -1,11 +1,12 @@
 // What a core decides in the first 500 simulated trees.
 import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import fc from 'fast-check';
 import { scenario } from '../simulation/scenario.ts';
-import type { Tape } from '../simulation/tape.ts';
+import { type Core, digestOf, type Tape } from '../simulation/tape.ts';
 import { simulateTree } from '../simulation/tree.ts';
-import { recordedFile } from './releases.ts';
+import { recordedFile, REPOSITORY } from './releases.ts';
 
 const TREES = 500;
 
@@ -13,6 +14,24 @@ const TREES = 500;
 export function simulatedTapes(): Tape[][] {
   return Array.from({ length: TREES }, (_, index) =>
     simulateTree({ ...fc.sample(scenario, { seed: index + 1, numRuns: 1, unbiased: true })[0], released: 0 }, {}),
+  );
+}
+
+/** Today's digests, which are recorded anew for each change that is meant. */
+export const TODAYS_EFFECTS = join(REPOSITORY, 'test/fixtures/effects.json');
+
+/** The seeds of the trees in which `core` decides otherwise than was recorded. */
+export function seedsThatDiffer(core: Core, trees: Tape[][], recorded: string[]): number[] {
+  const digest = (tapes: Tape[] = []) => {
+    try {
+      return digestOf(core, tapes);
+    } catch {
+      // A core that has gone its own way can be given the outcome of another job than it started.
+      return null;
+    }
+  };
+  return Array.from({ length: TREES }, (_, at) => at + 1).filter(
+    (seed) => digest(trees[seed - 1]) !== recorded[seed - 1],
   );
 }
 

@@ -1,14 +1,18 @@
 // What each release left behind, and where.
+import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 
 export const REPOSITORY = fileURLToPath(new URL('../..', import.meta.url));
 const RECORDED = join(REPOSITORY, 'test/fixtures/recorded');
 
 export interface Release {
   version: string;
+  /** Default: the one that added this file. */
+  commit?: string;
   engine: number;
   /** Of the frozen engine. */
   sha256: string;
@@ -30,4 +34,10 @@ export function releases(): Release[] {
     .filter(existsSync)
     .map((file) => JSON.parse(readFileSync(file, 'utf8')))
     .sort((a, b) => a.engine - b.engine);
+}
+
+/** A check has a process of its own, because every use of a global is slow inside jest's sandbox. */
+export async function runCheck(name: 'today' | 'frozen') {
+  const main = join(REPOSITORY, 'test/release/main.js');
+  return JSON.parse((await promisify(execFile)(process.execPath, [main, `check-${name}`])).stdout);
 }

@@ -4,7 +4,7 @@ import { estimateOfAttempt } from '../../workflows/core/turn/transcript.ts';
 import { VIEWS } from '../../workflows/core/views.ts';
 import type { ModelJob, ModelOutcome, PlannedCall, Scope, ToolJob } from '../../workflows/protocol/jobs.ts';
 import type { AgentSpec } from '../../workflows/protocol/messages.ts';
-import { clip, whole } from '../../workflows/protocol/text.ts';
+import { textOrRef, whole } from '../../workflows/protocol/text.ts';
 import { addUsage, modelUsage, type Usage } from '../../workflows/protocol/usage.ts';
 import { checkCall, checkModelStart, checkToolStart, checkTranscript } from './checks.ts';
 import { feed } from './shell.ts';
@@ -55,7 +55,7 @@ function model(world: World, workflow: Workflow, job: ModelJob): ModelOutcome {
   }
   world.entries.set(job.entry, 0);
   if (world.chance(0.02)) return { kind: 'compacted', usage, size };
-  const text = clip('text'.repeat(world.upTo(3)), job.entry, world.chance(0.1) ? 4 : 100);
+  const text = textOrRef('text'.repeat(world.upTo(3)), job.entry, world.chance(0.1) ? 4 : 100);
   const reply = { kind: 'reply' as const, usage, size, text, calls: [] };
   if (world.chance(failures / 3)) return { ...reply, fault: { error: 'cut off', maxOutputTokens: 1 } };
   if (world.chance(failures / 3)) return { ...reply, correction: 'again' };

@@ -34,7 +34,7 @@ function commandOf(effect: any): unknown {
 }
 
 /** All that reaches Temporal: effects with their payloads, timers, replies and the workflow's end. */
-export function* decisionsOf(core: Core, tape: Tape): Generator<string> {
+export function* decisionsOf(core: Core, tape: Tape, onTake?: (record: any) => void): Generator<string> {
   let h: any;
   let unanswered: { reply?: unknown }[] = [];
   for (const line of tape) {
@@ -45,6 +45,7 @@ export function* decisionsOf(core: Core, tape: Tape): Generator<string> {
     if (cue[0] === 'verb') unanswered.push(core.verb(h, cue[1], cue[2], cue[3]));
     if (cue[0] === 'carry') [h, unanswered] = [JSON.parse(JSON.stringify(h)), []];
     if (cue[0] === 'take') {
+      onTake?.(h);
       let taken = 0;
       for (const effect of core.effects(h)) {
         yield canonical(commandOf(effect));

@@ -4,7 +4,7 @@ import { expect, jest, test } from '@jest/globals';
 import type { Effect } from '../../workflows/core/effects.ts';
 import { INLINE, inlineBytesPerCall, LIMITS, WINDOWS } from '../../workflows/protocol/limits.ts';
 import { requestIdOf } from '../../workflows/protocol/names.ts';
-import { clip, jsonBytes, whole } from '../../workflows/protocol/text.ts';
+import { textOrRef, jsonBytes, whole } from '../../workflows/protocol/text.ts';
 import { deflated, fits, recordOf } from '../../workflows/shell/carry.ts';
 import { LoneHandle, replyOf, RUN, specOf } from '../support/lone-handle.ts';
 
@@ -51,7 +51,7 @@ function laden(hooks: typeof WORKER.hooks = [], tree = TREE): LoneHandle {
   for (let turn = 0; turn <= WINDOWS.results; turn++) {
     startTurn(handle);
     const [answer, output] = [text(INLINE.resultBytes), JSON.stringify(text(INLINE.outputBytes - 4))];
-    const reply = replyOf({ text: clip(answer, 'ref', Infinity), output: clip(output, 'ref', Infinity) });
+    const reply = replyOf({ text: textOrRef(answer, 'ref', Infinity), output: textOrRef(output, 'ref', Infinity) });
     handle.finish(handle.jobs('model')[0], reply);
   }
   fillInbox(handle, () => ({ text: text(LIMITS.inboxItemBytes) }));

@@ -2,7 +2,7 @@ import { ENGINE } from '../protocol/engine.ts';
 import { DEFAULTS } from '../protocol/limits.ts';
 import type { HandleInput } from '../protocol/messages.ts';
 import { ROOT } from '../protocol/names.ts';
-import type { Clip } from '../protocol/text.ts';
+import type { TextOrRef } from '../protocol/text.ts';
 import type { Budget, TreeInput } from '../protocol/types.ts';
 import { byResource, noUsage } from '../protocol/usage.ts';
 import { advance } from './machine.ts';
@@ -74,7 +74,7 @@ export function rootBudgets(budget: Budget, isOneShot: boolean): Pick<HandleReco
   return { budget: isOneShot ? rest : { ...budget }, childBudget };
 }
 
-function queueSingleTurn(h: HandleRecord, prompt: Clip): Turn {
+function queueSingleTurn(h: HandleRecord, prompt: TextOrRef): Turn {
   h.singleTurn = true;
   h.inbox.push({ ...promptItem(prompt), opens: true });
   return queueTurn(h);

@@ -1,6 +1,6 @@
 // The activities, as the workflows see them. A job is one activity that a handle wants run.
 import type { Address, AgentSpec, Ending, WireRequest } from './messages.ts';
-import type { Clip } from './text.ts';
+import type { TextOrRef } from './text.ts';
 import type { Answer, Budget, CloseReason, Context, ExtensibleLimit, Extension } from './types.ts';
 import type { Usage } from './usage.ts';
 
@@ -12,8 +12,8 @@ export interface Scope extends Address {
 
 export interface TaskResult {
   status: Ending['status'];
-  text: Clip;
-  output?: Clip;
+  text: TextOrRef;
+  output?: TextOrRef;
   error?: string;
 }
 
@@ -21,7 +21,7 @@ export type CallResult = { ref: string; bytes: number } | { error: string } | { 
 
 /** What the next transcript entry must record. `results` answer the calls of the entry before, in their order.
  * Only a reader sees null, for a call that is still open. */
-export type Unsaved = { user: Clip } | { results: (CallResult | null)[] };
+export type Unsaved = { user: TextOrRef } | { results: (CallResult | null)[] };
 
 /** A transcript: the store's chain up to `head`, then what is not saved yet. */
 export interface Position {
@@ -52,7 +52,7 @@ export interface ModelJob extends Position {
 
 export interface Delegation {
   agent: string;
-  prompt: Clip;
+  prompt: TextOrRef;
   /** An `afterTool` hook wants to see the result. */
   reviewed?: true;
 }
@@ -66,8 +66,8 @@ export interface PlannedCall {
 
 export interface ModelReply {
   kind: 'reply';
-  text: Clip;
-  output?: Clip;
+  text: TextOrRef;
+  output?: TextOrRef;
   calls: PlannedCall[];
   /** The agents that `calls` delegate to. */
   team?: AgentSpec[];
@@ -84,7 +84,7 @@ export type ModelOutcome = { usage: Usage } & (
     })
   | { kind: 'retry'; attempt: Attempt; afterMs: number; error: string }
   | { kind: 'underReserved'; baseBytes: number; outputCap: number }
-  | { kind: 'failed'; error: string; text?: Clip }
+  | { kind: 'failed'; error: string; text?: TextOrRef }
 );
 
 export interface ToolJob {
@@ -119,7 +119,7 @@ export type BudgetDecision = 'stop' | 'suspend' | { extend: Extension };
 /** Each job's input and outcome. */
 export interface Jobs {
   /** `prompt` is a one-shot tree's. */
-  define: [{ agent: string; prompt?: Clip }, { spec: AgentSpec } | { error: string }];
+  define: [{ agent: string; prompt?: TextOrRef }, { spec: AgentSpec } | { error: string }];
   model: [ModelJob, ModelOutcome];
   tool: [ToolJob, ToolOutcome];
   review: [ToolJob & { task: TaskResult }, Extract<ToolOutcome, { kind: 'result' }>];

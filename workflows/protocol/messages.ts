@@ -1,7 +1,7 @@
 // What a parent and a child tell each other. Each message holds the sender's whole standing and a sequence number,
 // so the newest one wins and a repeated, late or skipped message does no harm. The two can be on different engines,
 // so a message only ever gains fields, and keeps the names that it has.
-import type { Clip } from './text.ts';
+import type { TextOrRef } from './text.ts';
 import type { Answer, Budget, Context, ExtensibleLimit, Limit, Reply, Request } from './types.ts';
 import type { ByResource, Usage } from './usage.ts';
 
@@ -48,9 +48,9 @@ export interface Outcome extends Omit<Ending, 'status'> {
   status: Ending['status'] | 'pending';
   handle: string;
   turn: number;
-  text: Clip;
+  text: TextOrRef;
   /** The validated output, as JSON. */
-  output?: Clip;
+  output?: TextOrRef;
   pending?: WireRequest;
   turns: number;
   totalTokens: number;
@@ -157,7 +157,7 @@ export interface Report {
 export interface Task {
   /** Names the `task` call; absent for the agent of a one-shot tree. */
   key?: string;
-  prompt: Clip;
+  prompt: TextOrRef;
   /** How much of the result's text the parent takes inline. */
   inlineBytes: number;
 }

@@ -3,7 +3,7 @@ import { INLINE } from './limits.ts';
 const encoder = new TextEncoder();
 
 /** Text that may be too long for history. */
-export interface Clip {
+export interface TextOrRef {
   text: string;
   /** The size of the whole. */
   bytes: number;
@@ -37,12 +37,12 @@ export function preview(text: string, maxBytes: number = INLINE.previewBytes): s
   return (start.length < text.length ? `${start}…` : start).replace(/[\p{Cc}\u2028\u2029]+/gu, ' ').toWellFormed();
 }
 
-export function whole(text: string): Clip {
+export function whole(text: string): TextOrRef {
   return { text, bytes: textBytes(text) };
 }
 
 /** `text`, which is stored at `ref`, or a preview of it if it does not fit in `inlineBytes`. */
-export function clip(text: string, ref: string, inlineBytes: number): Clip {
+export function textOrRef(text: string, ref: string, inlineBytes: number): TextOrRef {
   const bytes = textBytes(text);
   if (bytes <= inlineBytes) return { text, bytes, ref };
   return { text: preview(text, Math.min(inlineBytes, INLINE.previewBytes)), bytes, ref, cut: true };

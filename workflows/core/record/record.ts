@@ -15,7 +15,7 @@ import type {
   Task,
   WireRequest,
 } from '../../protocol/messages.ts';
-import type { Clip } from '../../protocol/text.ts';
+import type { TextOrRef } from '../../protocol/text.ts';
 import type {
   Answer,
   Budget,
@@ -122,7 +122,7 @@ export type BodyState =
   | { kind: 'oneShot'; agent: string; refusal?: string };
 
 export interface InboxEntry extends Omit<InboxItem, 'text'> {
-  text: Clip;
+  text: TextOrRef;
   /** The prompt of the wake that opened the turn. */
   opens?: true;
 }
@@ -171,8 +171,8 @@ export interface Turn {
   /** The handle's usage when the turn started. */
   tokensBefore: number;
   /** The model's last text that was not empty. */
-  text: Clip;
-  output?: Clip;
+  text: TextOrRef;
+  output?: TextOrRef;
   /** The turn ends this way once its calls are done; after a `stop`, the model first gets to write its answer. */
   plannedEnding: Ending | null;
   /** The last of the turns that were to follow this one and were interrupted before they could. */

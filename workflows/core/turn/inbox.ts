@@ -1,6 +1,6 @@
 import type { Unsaved } from '../../protocol/jobs.ts';
 import { INLINE, LIMITS } from '../../protocol/limits.ts';
-import { type Clip, clip, textBytes, whole } from '../../protocol/text.ts';
+import { type TextOrRef, textOrRef, textBytes, whole } from '../../protocol/text.ts';
 import type { Refused } from '../../protocol/verbs.ts';
 import { addJob, newEntryId } from '../record/access.ts';
 import { sum } from '../record/lists.ts';
@@ -50,17 +50,17 @@ export function addItem(h: HandleRecord, item: InboxEntry): Refused | null {
   return null;
 }
 
-export function promptItem(text: Clip): InboxEntry {
+export function promptItem(text: TextOrRef): InboxEntry {
   return { text, from: 'caller', channel: 'wake', prompt: true };
 }
 
 /** Moves a long prompt out of the record. Nothing that needs it starts until the job is done. */
-export function stash(h: HandleRecord, prompt: string): Clip {
+export function stash(h: HandleRecord, prompt: string): TextOrRef {
   const text = whole(prompt);
   if (text.bytes <= INLINE.promptBytes) return text;
   const entry = newEntryId(h);
   addJob(h, 'stash', { entry, text: prompt });
-  return clip(prompt, entry, INLINE.promptBytes);
+  return textOrRef(prompt, entry, INLINE.promptBytes);
 }
 
 /** The prompt that opens a turn passes the inbox's caps, unless cancelled wakes have piled their prompts up. */

@@ -1,7 +1,7 @@
 // The only turn of a root that `run` started: one `task` call, whose result is the tree's.
 import type { JobOutcome } from '../../protocol/jobs.ts';
 import { INLINE } from '../../protocol/limits.ts';
-import { type Clip, preview } from '../../protocol/text.ts';
+import { type TextOrRef, preview } from '../../protocol/text.ts';
 import { addJob } from '../record/access.ts';
 import { enterPhase } from '../record/phase.ts';
 import type { BodyState, HandleRecord, Turn } from '../record/record.ts';
@@ -28,7 +28,7 @@ export const oneShot: Body = {
   taskOf: () => ({ inlineBytes: INLINE.resultBytes }),
 };
 
-export function hearAgentDefinition(h: HandleRecord, turn: Turn, prompt: Clip, found: JobOutcome<'define'>): void {
+export function hearAgentDefinition(h: HandleRecord, turn: Turn, prompt: TextOrRef, found: JobOutcome<'define'>): void {
   if ('error' in found) failCall(h, 0, found.error);
   const refusal = 'error' in found ? found.error : delegate(h, turn, 0, { agent: found.spec.name, prompt }, found.spec);
   (h.body as OneShot).refusal = refusal;

@@ -2,7 +2,7 @@
 import { INLINE, WINDOWS } from '../../protocol/limits.ts';
 import type { Ending, Outcome, WireRequest } from '../../protocol/messages.ts';
 import type { WireResult } from '../../protocol/queries.ts';
-import { type Clip, clip, whole } from '../../protocol/text.ts';
+import { type TextOrRef, textOrRef, whole } from '../../protocol/text.ts';
 import { closedEnding, confirmNextReport, isClosedForGood, isConfirmed, trace } from '../record/access.ts';
 import { keepLast } from '../record/lists.ts';
 import { hasStarted } from '../record/phase.ts';
@@ -27,8 +27,8 @@ export function pendingResult(h: HandleRecord, turn: Turn, pending: WireRequest)
   return { outcome, report: confirmNextReport(h), after: turn.after, head: h.head };
 }
 
-function shorten(text: Clip): Clip {
-  return text.ref && !text.cut ? clip(text.text, text.ref, INLINE.previewBytes) : text;
+function shorten(text: TextOrRef): TextOrRef {
+  return text.ref && !text.cut ? textOrRef(text.text, text.ref, INLINE.previewBytes) : text;
 }
 
 function addResult(h: HandleRecord, outcome: Outcome, after: string | null): void {

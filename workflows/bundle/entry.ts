@@ -1,2 +1,2 @@
-export * from './index.ts';
+export * from '../index.ts';
 export * from './user-workflows.ts';

@@ -1,22 +1,21 @@
-// Records the histories and the store that test/unit/upgrade.test.ts checks every later version against.
-import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+// Records the histories and the store that test/unit/engines.test.ts checks every later version against.
+import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { Client, Connection } from '@temporalio/client';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { Coppice } from '../../client/index.ts';
 import { quietLogs } from '../../worker/testing/quiet-logs.ts';
 import { startTestWorker } from '../../worker/testing/test-worker.ts';
-import { crew } from './crew.ts';
-import { continueAsNew, familyOf } from './histories.ts';
-import { CONTINUE_OFTEN, startTemporal } from './servers.ts';
+import { crew } from '../support/crew.ts';
+import { continueAsNew, familyOf } from '../support/histories.ts';
+import { CONTINUE_OFTEN, startTemporal } from '../support/servers.ts';
+import { recordedFile, REPOSITORY } from './releases.ts';
 
-const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 /** Temporal's default holds the host's name. */
 const identity = 'recorder';
-const dir = await mkdtemp(join(tmpdir(), 'coppice-fixtures-'));
+const dir = join(tmpdir(), `coppice-fixtures-${process.pid}`);
 const store = join(dir, 'store.db');
 const files = new Map<string, string | Buffer>();
 
@@ -25,6 +24,9 @@ type Scene = (coppice: Coppice, team: ReturnType<typeof crew>) => Promise<void>;
 const ORDINARY: Record<string, Scene> = {
   async suspended(coppice) {
     await coppice.run('boss', 'note hand:pay', { id: 'suspended' });
+  },
+  async deadline(coppice) {
+    await coppice.run('boss', 'pay', { id: 'deadline', budget: { maxWallMs: 3_600_000 } });
   },
   async 'mid-fan-out'(coppice, { callsTo, closed }) {
     const budget = { maxTokens: 100_000, maxToolCalls: 20 };
@@ -69,23 +71,20 @@ async function record(scenes: Record<string, Scene>, settings?: string[]) {
 }
 
 function checkPortable(bytes: Buffer) {
-  const found = [`@${hostname()}`, ROOT, dir].find((text) => bytes.includes(text));
+  const found = [`@${hostname()}`, REPOSITORY, dir].find((text) => bytes.includes(text));
   if (found) throw new Error(`A fixture would hold ${found}`);
   return bytes;
 }
 
-quietLogs();
-try {
-  await record(ORDINARY);
-  await record(CONTINUING, CONTINUE_OFTEN);
-  files.set('store.db', checkPortable(await readFile(store)));
-} finally {
-  await rm(dir, { recursive: true, force: true });
+export async function recordHistories(version: string) {
+  quietLogs();
+  try {
+    await record(ORDINARY);
+    await record(CONTINUING, CONTINUE_OFTEN);
+    files.set('store.db', checkPortable(await readFile(store)));
+  } finally {
+    await rm(dir, { recursive: true, force: true });
+  }
+  await mkdir(recordedFile(version));
+  for (const [name, content] of files) await writeFile(recordedFile(version, name), content);
 }
-
-const { version } = JSON.parse(await readFile(join(ROOT, 'package.json'), 'utf8'));
-const target = join(ROOT, 'test/fixtures/recorded', version);
-await rm(target, { recursive: true, force: true });
-await mkdir(target, { recursive: true });
-for (const [name, content] of files) await writeFile(join(target, name), content);
-console.log(`Recorded ${files.size} files in ${target}`);

@@ -1,8 +1,8 @@
 import type { PayloadConverter } from '@temporalio/common';
 import { inWorkflowContext, workflowInfo } from '@temporalio/workflow';
 import { payloadConverter as base } from './base-converter.ts';
-import { WORKFLOW } from './protocol/names.ts';
-import { UNDECODABLE } from './protocol/verbs.ts';
+import { WORKFLOW } from '../protocol/names.ts';
+import { UNDECODABLE } from '../protocol/verbs.ts';
 
 /** A throw while a signal is decoded would fail the workflow task for ever. Users' own workflows keep the throw. */
 export const payloadConverter: PayloadConverter = {
