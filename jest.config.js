@@ -1,4 +1,12 @@
-const common = {
+// Temporal's server, which inherits these, otherwise spends a third of its time on idle threads and on garbage.
+process.env.GOMAXPROCS ??= '1';
+process.env.GOGC ??= '400';
+
+/** For tests that need no server, or start their own. */
+export const standalone = {
+  rootDir: import.meta.dirname,
+  testEnvironment: '<rootDir>/test/support/jest/environment.js',
+  setupFiles: ['<rootDir>/test/support/jest/load-once.js'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'es2023' } }] },
   moduleNameMapper: {
@@ -9,28 +17,28 @@ const common = {
   modulePathIgnorePatterns: ['<rootDir>/dist', '<rootDir>/test/bench'],
 };
 
+/** For tests that use the shared Temporal server. */
+export const withServer = {
+  ...standalone,
+  globalSetup: '<rootDir>/test/support/jest/global-setup.js',
+  globalTeardown: '<rootDir>/test/support/jest/global-teardown.js',
+};
+
 export default {
   testTimeout: 120_000,
-  // The tests mostly wait for servers, so two run side by side even on two cores.
-  maxWorkers: 2,
+  // The tests often wait for servers, so three run side by side even on two cores.
+  maxWorkers: 3,
   projects: [
-    { ...common, displayName: 'unit', testMatch: ['<rootDir>/test/unit/**/*.test.ts'] },
-    {
-      ...common,
-      displayName: 'integration',
-      globalSetup: '<rootDir>/test/support/global-setup.js',
-      globalTeardown: '<rootDir>/test/support/global-teardown.js',
-      testMatch: ['<rootDir>/test/integration/**/*.test.ts'],
-    },
+    { ...standalone, displayName: 'unit', testMatch: ['<rootDir>/test/unit/**/*.test.ts'] },
+    { ...withServer, displayName: 'integration', testMatch: ['<rootDir>/test/integration/**/*.test.ts'] },
     {
       // The same promises, on a server that has every handle continue as new after a few steps.
-      ...common,
+      ...standalone,
       displayName: 'continuing',
-      globalSetup: '<rootDir>/test/support/continuing-setup.js',
-      globalTeardown: '<rootDir>/test/support/continuing-teardown.js',
-      setupFiles: ['<rootDir>/test/support/continuing-env.js'],
+      globalSetup: '<rootDir>/test/support/jest/continuing-setup.js',
+      globalTeardown: '<rootDir>/test/support/jest/continuing-teardown.js',
+      setupFilesAfterEnv: ['<rootDir>/test/support/jest/continuing.ts'],
       testMatch: ['<rootDir>/test/integration/{handle,budgets,approvals}.test.ts'],
     },
-    { ...common, displayName: 'chaos', testMatch: ['<rootDir>/test/chaos/*.test.ts'] },
   ],
 };

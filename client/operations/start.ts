@@ -13,7 +13,8 @@ import { accepted, hasCode, ifNotFound, refusal } from '../errors.ts';
 import { causeNamed, rootMessageOf } from '../transport/faults.ts';
 import { type End, endOf, isOpen } from '../transport/history.ts';
 import { parseAsJson } from './input.ts';
-import { DEADLINE_MS, type Link } from '../transport/link.ts';
+import { deadlines } from '../transport/deadlines.ts';
+import type { Link } from '../transport/link.ts';
 import type { Target } from '../transport/target.ts';
 import { query } from '../transport/query.ts';
 import { survey } from './survey.ts';
@@ -90,7 +91,8 @@ export async function startTree(link: Link, id: unknown, given: object): Promise
   const [root, input] = prepare(link, id, given);
   await link.requireWorker(link.taskQueue);
   const launched = await launch(root, input, 'ALLOW_DUPLICATE');
-  if (typeof launched === 'string') await link.race([(signal) => untilTaken(root, launched, DEADLINE_MS, signal)]);
+  if (typeof launched === 'string')
+    await link.race([(signal) => untilTaken(root, launched, deadlines.answerMs, signal)]);
   return root.tree;
 }
 
@@ -137,7 +139,7 @@ async function outcomeOf(root: Target, runId: string, startMs?: number): Promise
     return found.result.status === 'pending' ? found.result : never();
   };
   const abandoned: Task<never> = async (signal) => {
-    await sleep(DEADLINE_MS, signal);
+    await sleep(deadlines.answerMs, signal);
     await untilTaken(root, runId, 0, signal).catch((error: unknown) => {
       if (!hasCode(error, 'noServer')) throw error;
     });

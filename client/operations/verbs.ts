@@ -9,7 +9,7 @@ import { CoppiceError, hasCode, refusal } from '../errors.ts';
 import { causeNamed, ifSignalNeeded } from '../transport/faults.ts';
 import { endOf, isOpen, wasTerminated } from '../transport/history.ts';
 import { parseAsJson } from './input.ts';
-import { DEADLINE_MS } from '../transport/link.ts';
+import { deadlines } from '../transport/deadlines.ts';
 import { type Target, workflowOf } from '../transport/target.ts';
 import { query, stillServed } from '../transport/query.ts';
 import { explained, locate, survey } from './survey.ts';
@@ -80,7 +80,7 @@ async function deliver(target: Target, verb: UpdateVerb, input: { key: string })
       if (!isOpen((await locate(target)).description)) return replyOfClosed(target, verb, input.key);
       // The run that had the Update continued as new.
       const lost = hasCode(error, 'notFound') || causeNamed(error, 'WorkflowUpdateFailedError');
-      giveUpAt = Math.min(giveUpAt, Date.now() + DEADLINE_MS);
+      giveUpAt = Math.min(giveUpAt, Date.now() + deadlines.answerMs);
       if (!lost || Date.now() > giveUpAt) throw error;
     }
   }

@@ -1,5 +1,6 @@
 import { Client, type ClientOptions, Connection, type ConnectionOptions } from '@temporalio/client';
 import { CoppiceError } from '../errors.ts';
+import { deadlines } from './deadlines.ts';
 import { GRPC, grpcCodeOf, noServer, rootMessageOf } from './faults.ts';
 import { resolveClientServer, resolveNamespace } from './resolve.ts';
 
@@ -16,14 +17,12 @@ export interface ConnectOptions {
   dataConverter?: ClientOptions['dataConverter'];
 }
 
-const CONNECT_TIMEOUT_MS = 4_000;
-
 export async function connect(options: ConnectOptions): Promise<Client> {
   const server = await resolveClientServer(options.connection, options.address);
   const { address, channelArgs } = server;
   try {
     const connection = await Connection.connect({
-      connectTimeout: CONNECT_TIMEOUT_MS,
+      connectTimeout: deadlines.connectMs,
       // The link retries. The SDK would pause 1.7 s for a full query buffer, and cannot be made to stop.
       interceptors: [],
       ...server,

@@ -3,18 +3,13 @@ import { setMaxListeners } from 'node:events';
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import { after, backOff, race, sleep, type Task } from './async.ts';
 import { CoppiceError } from '../errors.ts';
+import { deadlines } from './deadlines.ts';
 import { explain, GRPC, grpcCodeOf, isPassing, noServer } from './faults.ts';
 
-const SLOW_MS = 1_500;
-const SERVER_GRACE_MS = 5_000;
-/** A worker that was started a moment ago has not polled yet. */
-const WORKER_GRACE_MS = 4_000;
 const WORKER_SEEN_FOR_MS = 10_000;
 const RETRY_FOR_MS = 120_000;
 const LONGEST_TRY_MS = 600_000;
 const SDK_RETRY_PAUSE_MS = 30_000;
-/** A killed worker stays listed as a poller for minutes, so only a deadline finds it out. */
-export const DEADLINE_MS = 20_000;
 const WORKFLOW_TASK_QUEUE = 1;
 const TASK_SCHEDULED: unknown = 1;
 
@@ -122,7 +117,7 @@ export class Link {
           throw error;
         },
       );
-    const giveUpAt = Date.now() + WORKER_GRACE_MS;
+    const giveUpAt = Date.now() + deadlines.workerGraceMs;
     for (let ms = 10; !(await isPolled()); ms = Math.min(ms * 2, 250)) {
       if (Date.now() > giveUpAt) throw this.noWorker(taskQueue, 'polls');
       await sleep(ms, this.#closed.signal);
@@ -143,7 +138,7 @@ export class Link {
         return await this.once(rpc, signal);
       } catch (error) {
         // A long poll that held for a while was not failing all that time.
-        if (Date.now() - sentAt > SERVER_GRACE_MS) giveUpAt = Infinity;
+        if (Date.now() - sentAt > deadlines.serverGraceMs) giveUpAt = Infinity;
         giveUpAt = Math.min(giveUpAt, Date.now() + RETRY_FOR_MS);
         if (!isPassing(error) || Date.now() > giveUpAt) throw explain(error, this.#address, this.namespace);
         await pause(signal);
@@ -153,26 +148,26 @@ export class Link {
 
   /** Looks for the reason that a call is slow, so a quick call costs nothing more. */
   async #watch({ servedBy, check }: CallOptions, signal: AbortSignal): Promise<never> {
-    let deadline = Date.now() + DEADLINE_MS;
+    let deadline = Date.now() + deadlines.answerMs;
     let before: WorkflowExecutionDescription | undefined;
-    for (let ms = SLOW_MS; ; ms = check ? Math.min(ms * 1.5, DEADLINE_MS) : ms) {
+    for (let ms = deadlines.slowMs; ; ms = check ? Math.min(ms * 1.5, deadlines.answerMs) : ms) {
       await sleep(ms, signal);
       await this.#requireServer(signal);
       const now = servedBy === undefined ? undefined : await this.describe(servedBy, signal);
-      if (before && now && wasServedBetween(before, now)) deadline = Date.now() + DEADLINE_MS;
+      if (before && now && wasServedBetween(before, now)) deadline = Date.now() + deadlines.answerMs;
       before = now;
       const taskQueue = now?.taskQueue;
       if (taskQueue) await this.requireWorker(taskQueue, signal);
       if (check) await check(signal);
       else if (Date.now() > deadline) {
         if (taskQueue) throw this.noWorker(taskQueue, 'answers on');
-        throw new CoppiceError('noServer', `Temporal is up, but did not answer in ${DEADLINE_MS / 1000} s.`);
+        throw new CoppiceError('noServer', `Temporal is up, but did not answer in ${deadlines.answerMs / 1000} s.`);
       }
     }
   }
 
   async #requireServer(outer: AbortSignal): Promise<void> {
-    if (Date.now() - this.#serverSeenAt < SLOW_MS) return;
+    if (Date.now() - this.#serverSeenAt < deadlines.slowMs) return;
     let lastError: unknown;
     const answers: Task<boolean> = async (signal) => {
       for (const pause = backOff(100, 500); ; await pause(signal)) {
@@ -184,7 +179,7 @@ export class Link {
         }
       }
     };
-    if (await race([answers, after(SERVER_GRACE_MS, () => false)], outer)) return;
+    if (await race([answers, after(deadlines.serverGraceMs, () => false)], outer)) return;
     throw noServer(this.#address, lastError);
   }
 }

@@ -7,7 +7,7 @@ import { scriptedModel } from 'coppice/testing';
 import Database from 'libsql';
 import { z } from 'zod';
 import { freePort } from '../../worker/server/ports.ts';
-import { gate, harness, until } from '../support/harness.ts';
+import { gate, harness, impatiently, until } from '../support/harness.ts';
 
 const LONG = '"é😀\n'.repeat(120_000);
 const gates = new Map<string, ReturnType<typeof gate>>();
@@ -137,13 +137,15 @@ describe('what is missing is named', () => {
     const lost = await Coppice.connect({ address: shared.address, namespace: 'nowhere' });
     const connection = Connection.lazy({ address, interceptors: [] });
     const cutOff = new Coppice({ client: new Client({ connection }) });
-    await Promise.all([
-      expect(Coppice.connect({ address })).rejects.toMatchObject(failure('noServer', address)),
-      expect(cutOff.tree(id).list()).rejects.toMatchObject(failure('noServer', address)),
-      expect(lost.start()).rejects.toMatchObject(failure('failed', 'no namespace "nowhere"')),
-      expect(lonely.start({ id })).rejects.toMatchObject(failure('noWorker', /"nobody".*coppice worker/)),
-      expect(lonely.run('clerk', 'hi', { id })).rejects.toMatchObject(failure('noWorker', '"nobody"')),
-    ]).finally(() => Promise.all([lonely.close(), lost.close(), connection.close()]));
+    await impatiently(() =>
+      Promise.all([
+        expect(Coppice.connect({ address })).rejects.toMatchObject(failure('noServer', address)),
+        expect(cutOff.tree(id).list()).rejects.toMatchObject(failure('noServer', address)),
+        expect(lost.start()).rejects.toMatchObject(failure('failed', 'no namespace "nowhere"')),
+        expect(lonely.start({ id })).rejects.toMatchObject(failure('noWorker', /"nobody".*coppice worker/)),
+        expect(lonely.run('clerk', 'hi', { id })).rejects.toMatchObject(failure('noWorker', '"nobody"')),
+      ]),
+    ).finally(() => Promise.all([lonely.close(), lost.close(), connection.close()]));
     expect(await exists(id)).toBe(false);
   });
 
@@ -154,16 +156,18 @@ describe('what is missing is named', () => {
     await handle.snapshot();
     await own.stopWorker();
     const id = randomUUID();
-    await Promise.all([
-      expect(handle.snapshot()).rejects.toMatchObject(failure('noWorker', own.taskQueue)),
-      expect(handle.wake('hi', { key: 'k' })).rejects.toMatchObject(failure('noWorker', 'pass the key "k"')),
-      expect(own.coppice.run('clerk', 'hi', { id })).rejects.toMatchObject(failure('noWorker', own.taskQueue)),
-    ]);
+    await impatiently(() =>
+      Promise.all([
+        expect(handle.snapshot()).rejects.toMatchObject(failure('noWorker', own.taskQueue)),
+        expect(handle.wake('hi', { key: 'k' })).rejects.toMatchObject(failure('noWorker', 'pass the key "k"')),
+        expect(own.coppice.run('clerk', 'hi', { id })).rejects.toMatchObject(failure('noWorker', own.taskQueue)),
+      ]),
+    );
     await own.restartWorker();
     expect(await handle.wake('hi', { key: 'k' })).toEqual({ ok: true, turn: 1 });
     expect(await waiting).toMatchObject({ status: 'done', text: 'echo hi' });
     expect(await own.coppice.run('clerk', 'again', { id })).toMatchObject({ text: 'echo again' });
-  }, 90_000);
+  });
 });
 
 describe('verbs', () => {
@@ -369,7 +373,9 @@ describe('trees', () => {
     }
     await until(async () => !(await exists(id)));
     const unserved = new Coppice({ client: shared.client, taskQueue: randomUUID() });
-    await expect(unserved.tree(id).delete()).rejects.toMatchObject(failure('notFound', /may still hold.*No worker/));
+    await expect(impatiently(() => unserved.tree(id).delete())).rejects.toMatchObject(
+      failure('notFound', /may still hold.*No worker/),
+    );
     expect(entries()).not.toEqual([]);
 
     await coppice.tree(id).delete();

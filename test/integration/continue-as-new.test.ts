@@ -15,7 +15,7 @@ afterAll(() => server.stop());
 
 async function setUp(options: StartOptions = {}) {
   const team = crew();
-  const kit = await harness({ agents: team.agents, address: server.address });
+  const kit = await harness({ agents: team.agents, address: server.address, worker: 'shared' });
   const tree = await kit.coppice.start(options);
   const workflowIdOf = (handle: string) => handle.replace('root', tree.id);
   /** Moves each of these handles to a new run. */

@@ -18,17 +18,16 @@ const processes: WorkerProcess[] = [];
 afterEach(async () => void (await Promise.all(processes.splice(0).map((each) => each.kill()))));
 afterAll(() => rmSync(dir, { recursive: true, force: true }));
 
-async function shop() {
+async function shop(worker: 'own' | 'none' = 'own') {
   const id = randomUUID();
   const file = join(dir, id);
-  const kit = await harness({ ...workerOptions({ journal: file }), ...QUICK });
+  const kit = await harness({ ...workerOptions({ journal: file }), ...QUICK, worker });
   return { ...kit, id, file, journal: journalAt(file), tree: kit.coppice.tree(id) };
 }
 
 /** A shop whose only worker is another process. `restartWorker()` brings in a healthy one. */
 async function doomedShop(flaws: Omit<Shop, 'journal'> = {}) {
-  const kit = await shop();
-  await kit.stopWorker();
+  const kit = await shop('none');
   const { address, taskQueue, store } = kit;
   const options = { connection: { address }, taskQueue, store, ...QUICK, temporal: { shutdownGraceTime: 100 } };
   const worker = await startWorkerProcess(SHOP, { journal: kit.file, ...flaws }, options);

@@ -9,7 +9,6 @@ import { Client, Connection } from '@temporalio/client';
 import { embeddedServer, findEmbeddedServer } from '../../worker/server/embedded.ts';
 import { probePort } from '../../worker/server/ports.ts';
 import { findProgram } from '../../worker/server/program.ts';
-import { timeSkippingEnvironment } from '../../worker/server/time-skipping.ts';
 
 const DAY_MS = 86_400_000;
 const environment = { ...process.env };
@@ -121,13 +120,3 @@ describe('finding a program', () => {
     await expect(findProgram(program(offline))).rejects.toThrow(/DEMO_PATH.*not an executable file/);
   });
 });
-
-test('the time-skipping server skips a month', async () => {
-  const skipping = await timeSkippingEnvironment();
-  try {
-    await skipping.sleep(30 * DAY_MS);
-    expect(await skipping.currentTimeMs()).toBeGreaterThan(Date.now() + 29 * DAY_MS);
-  } finally {
-    await skipping.teardown();
-  }
-}, 300_000);

@@ -1,4 +1,4 @@
-import config from '../../jest.config.js';
+import { withServer } from '../../jest.config.js';
 
 const missing = ['COPPICE_LIVE_URL', 'COPPICE_LIVE_MODEL'].filter((name) => !process.env[name]);
 if (missing.length > 0) {
@@ -11,9 +11,8 @@ The URL is that of an OpenAI-compatible API. Set COPPICE_LIVE_KEY too if it need
 }
 
 export default {
-  ...config.projects.find(({ displayName }) => displayName === 'integration'),
+  ...withServer,
   displayName: 'live',
-  rootDir: '../..',
   testMatch: ['<rootDir>/test/live/*.test.ts'],
   // A model on a laptop's CPU can take minutes for one reply.
   testTimeout: 1_800_000,

@@ -1,5 +1,3 @@
-import config from '../../jest.config.js';
+import { withServer } from '../../jest.config.js';
 
-const integration = config.projects.find(({ displayName }) => displayName === 'integration');
-
-export default { ...integration, displayName: 'long', rootDir: '../..', testMatch: ['<rootDir>/test/long/*.test.ts'] };
+export default { ...withServer, displayName: 'long', testMatch: ['<rootDir>/test/long/*.test.ts'] };

@@ -1,4 +1,4 @@
-// Installs the package as users do, outside the checkout. It needs the npm registry, so it is not part of `npm test`.
+// Installs the package as users do, outside the checkout. It needs the npm registry, so it is in the second tier.
 // The git URL installs what is committed.
 import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';

@@ -3,38 +3,68 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterEach } from '@jest/globals';
+import { afterAll, afterEach } from '@jest/globals';
 import { Client, Connection } from '@temporalio/client';
 import { Coppice } from '../../client/index.ts';
+import { deadlines } from '../../client/transport/deadlines.ts';
 import type { CreateWorkerOptions } from '../../worker/index.ts';
 import { quietLogs } from '../../worker/testing/quiet-logs.ts';
 import { startTestWorker } from '../../worker/testing/test-worker.ts';
+import { SharedWorker } from './shared-worker.ts';
 
 type Options = Omit<CreateWorkerOptions, 'connection'> & {
   /** A server other than the shared one. */
   address?: string;
   /** Leaves it open after the test, for a harness made in `beforeAll`. */
   keep?: boolean;
+  /**
+   * `shared` is the file's worker, and `none` leaves the start to `restartWorker()`. The default is `shared` on the
+   * shared server, unless an option needs a worker of its `own`.
+   */
+  worker?: 'shared' | 'own' | 'none';
 };
 
+/** The options that can change while a worker runs. */
+const SHAREABLE = ['agents', 'model', 'beforeTool', 'maxConcurrentTurns', 'maxToolOutputBytes', 'telemetry', 'store'];
+
 const open = new Set<() => Promise<void>>();
+/** By the address of their server. */
+const sharedWorkers = new Map<string, SharedWorker>();
+/** All that this file's tests have used. */
+export const taskQueues = new Set<string>();
 
 quietLogs();
 afterEach(async () => void (await Promise.all([...open].map((close) => close()))));
+afterAll(async () => void (await Promise.all([...sharedWorkers.values()].map((worker) => worker.stop()))));
 
-/** A worker and a client on the shared dev server, with a task queue and a store of their own. */
-export async function harness({ address = process.env.COPPICE_TEST_ADDRESS, keep, ...options }: Options) {
+function sharedWorkerAt(address: string) {
+  if (!sharedWorkers.has(address)) sharedWorkers.set(address, new SharedWorker(address));
+  const worker = sharedWorkers.get(address)!;
+  return worker.isLent ? undefined : worker;
+}
+
+/** A client, and a worker that serves these agents from a store of their own. */
+export async function harness({ address = process.env.COPPICE_TEST_ADDRESS, keep, worker, ...options }: Options) {
   if (!address) throw new Error('The harness needs the shared server: put this test in test/integration.');
+  const isShareable = !keep && Object.keys(options).every((name) => SHAREABLE.includes(name));
+  if (worker === 'shared' && !isShareable) throw new Error(`A shared worker takes only ${SHAREABLE.join(', ')}.`);
+  worker ??= isShareable && address === process.env.COPPICE_TEST_ADDRESS ? 'shared' : 'own';
+
   const dir = await mkdtemp(join(tmpdir(), 'coppice-harness-'));
-  const { taskQueue = `test-${randomUUID()}`, store = join(dir, 'store.db'), namespace } = options;
+  let shared = worker === 'shared' ? sharedWorkerAt(address) : undefined;
+  const { store = join(dir, 'store.db'), namespace, ...host } = options;
+  const taskQueue = shared?.taskQueue ?? options.taskQueue ?? `test-${randomUUID()}`;
+  taskQueues.add(taskQueue);
   const connection = Connection.lazy({ address });
   const client = new Client({ connection, namespace, dataConverter: options.temporal?.dataConverter });
   const coppice = new Coppice({ client, taskQueue });
   let stop: (() => Promise<void>) | undefined;
 
   async function stopWorker() {
-    const stopping = stop?.();
-    stop = undefined;
+    // The task queue then stays with this test, and the next one starts another worker to share.
+    if (shared) sharedWorkers.delete(address);
+    const stopping = shared ? shared.stop() : stop?.();
+    shared = stop = undefined;
     await stopping;
   }
   /** `changes` are laid over the options that the harness was made with. */
@@ -46,17 +76,30 @@ export async function harness({ address = process.env.COPPICE_TEST_ADDRESS, keep
     open.delete(close);
     try {
       await coppice.close();
-      await stopWorker();
+      const lent = shared;
+      shared = undefined;
+      await (lent ? lent.takeBack() : stopWorker());
     } finally {
-      await coppice.close();
       await connection.close();
       await rm(dir, { recursive: true, force: true });
     }
   }
 
   if (!keep) open.add(close);
-  await restartWorker();
+  if (shared) await shared.lend(host, store);
+  else if (worker !== 'none') await restartWorker();
   return { coppice, client, address, taskQueue, store, stopWorker, restartWorker, close };
+}
+
+/** Runs calls that must fail for want of a server or a worker, without sitting out the client's usual deadlines. */
+export async function impatiently<T>(calls: () => Promise<T>) {
+  const usual = { ...deadlines };
+  Object.assign(deadlines, { slowMs: 200, workerGraceMs: 200, answerMs: 2000, connectMs: 1000, serverGraceMs: 2000 });
+  try {
+    return await calls();
+  } finally {
+    Object.assign(deadlines, usual);
+  }
 }
 
 /** Polls until `condition` gives something truthy, and returns that. */

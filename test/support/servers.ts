@@ -16,14 +16,22 @@ import { condaForge, findProgram, onPath } from '../../worker/server/program.ts'
 /** Makes a server suggest continue-as-new after about two workflow tasks, where it would after 4,096 events. */
 export const CONTINUE_OFTEN = ['limit.historyCount.suggestContinueAsNew=10'];
 
+/** The server takes about half of the tests' CPU time. These save some, and make a timer late by 50 ms at most. */
+const THRIFTY = [
+  'matching.numTaskqueueReadPartitions=1',
+  'matching.numTaskqueueWritePartitions=1',
+  'history.timerProcessorMaxPollRPS=20',
+];
+
 /**
  * A dev server of the caller's own, with its Web UI, on free ports. `restart()` kills it with SIGKILL and starts it on
  * the same ports, so only a server with a `file` remembers anything.
  */
-export async function startTemporal({ file, settings }: { file?: string; settings?: string[] } = {}) {
+export async function startTemporal({ file, settings = [] }: { file?: string; settings?: string[] } = {}) {
   const program = await findTemporal();
   const dir = await mkdtemp(join(tmpdir(), 'coppice-temporal-'));
   const [port, uiPort] = [await freePort(), await freePort()];
+  settings = [...THRIFTY, ...settings];
   const options = { port, uiPort, file, settings, log: join(dir, 'server.log'), mark: randomUUID(), detached: false };
   let server: DevServer;
 

@@ -3,6 +3,7 @@ import { TestWorkflowEnvironment } from '@temporalio/testing';
 import { z } from 'zod';
 import { agent, tool } from 'coppice';
 import { scriptedModel, testKit, type TestKit, type TestKitOptions } from 'coppice/testing';
+import { timeSkippingEnvironment } from '../../worker/server/time-skipping.ts';
 import { until } from '../support/harness.ts';
 
 const MINUTE = 60_000;
@@ -13,7 +14,7 @@ jest.setTimeout(180_000);
 
 let kit: TestKit;
 const start = async (options: TestKitOptions) => (kit = await testKit(options));
-afterEach(() => kit.close());
+afterEach(() => kit?.close());
 
 function billing(approvalTimeoutMs?: number) {
   const execute = jest.fn(({ cents }: { cents: number }) => `refunded ${cents}`);
@@ -33,6 +34,16 @@ async function suspendedHandle() {
   expect(status).toBe('pending');
   return { tree, handle, request: pending! };
 }
+
+test('the time-skipping server skips a month', async () => {
+  const skipping = await timeSkippingEnvironment();
+  try {
+    await skipping.sleep(30 * DAY);
+    expect(await skipping.currentTimeMs()).toBeGreaterThan(Date.now() + 29 * DAY);
+  } finally {
+    await skipping.teardown();
+  }
+}, 300_000);
 
 test('an approval given after 30 days and a deploy runs the tool once', async () => {
   const { agents, model, execute } = billing();
