@@ -4,11 +4,17 @@ import ts from 'typescript-eslint';
 
 const FOLDERS = ['activities', 'cli', 'client', 'store', 'worker', 'workflows'];
 
+/** Each imports only from those before it. */
+const CORE_FOLDERS = ['record', 'budget', 'requests', 'children', 'turn', 'verbs', 'parent'];
+
 const ONE_WAY = 'Imports run one way: see docs/architecture.md.';
 const NO_NATIVE_MODULE = {
   regex: '^(@temporalio/(worker|testing|activity)|libsql|pg)$',
   message: 'The client talks to Temporal alone and loads no native module.',
 };
+
+const DETERMINISTIC = { regex: '^node:', message: 'Workflow code is deterministic.' };
+const NO_IO = { regex: '^[^.]', message: 'The core does no I/O.' };
 
 /** For a subfolder: what it may import from the folder that it is in. */
 const upwardsOnlyTo = (allowed) => ({ regex: `^\\.\\./(?!\\.\\./|${allowed})`, message: ONE_WAY });
@@ -43,6 +49,20 @@ export default defineConfig(
   mayImport(['client/**'], ['client'], NO_NATIVE_MODULE),
   mayImport(['client/operations/**'], ['client'], NO_NATIVE_MODULE, upwardsOnlyTo('errors.ts|transport/')),
   mayImport(['client/transport/**'], ['client'], NO_NATIVE_MODULE, upwardsOnlyTo('errors.ts')),
-  mayImport(['workflows/**'], ['workflows'], { regex: '^node:', message: 'Workflow code is deterministic.' }),
-  mayImport(['workflows/core/**'], ['workflows'], { regex: '^[^.]', message: 'The core does no I/O.' }),
+  mayImport(['workflows/**'], ['workflows'], DETERMINISTIC),
+  mayImport(['workflows/protocol/**'], [], DETERMINISTIC, { regex: '^\\.\\./', message: ONE_WAY }),
+  mayImport(['workflows/shell/**'], [], DETERMINISTIC, upwardsOnlyTo('core/|protocol/')),
+  mayImport(['workflows/core/*.ts'], [], NO_IO, upwardsOnlyTo('protocol/')),
+  CORE_FOLDERS.map((folder, index) =>
+    mayImport(
+      [`workflows/core/${folder}/**`],
+      [],
+      NO_IO,
+      upwardsOnlyTo(`(${CORE_FOLDERS.slice(0, index).join('|')})/`),
+      {
+        regex: '^\\.\\./\\.\\./(?!protocol/)',
+        message: ONE_WAY,
+      },
+    ),
+  ),
 );
