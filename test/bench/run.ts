@@ -1,24 +1,29 @@
-// npm run bench [-- names of rows] [--rounds=N] [--profile=DIR]: Coppice, the floor and the peer take turns on one
-// server.
+// npm run bench [-- names of rows] [--rounds=N] [--profile=DIR] [--against=VERSION]: Coppice, the floor, the peer and
+// a release of Coppice take turns on one server.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { cpus, tmpdir, totalmem } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import { Client, Connection } from '@temporalio/client';
 import { TUNING } from '../../worker/server/dev-server.ts';
+import { releases } from '../release/releases.ts';
+import { buildRelease } from '../support/released-build.ts';
 import { startTemporal } from '../support/servers.ts';
 
 const { values, positionals } = parseArgs({
-  options: { rounds: { type: 'string', default: '5' }, profile: { type: 'string' } },
+  options: { rounds: { type: 'string', default: '5' }, profile: { type: 'string' }, against: { type: 'string' } },
   allowPositionals: true,
 });
+const against = releases().find(({ version }) => version === values.against);
+if (values.against && !against) throw new Error(`There is no release ${values.against}.`);
+const released = against && pathToFileURL(join(await buildRelease(against), 'test/bench/coppice.js')).href;
 const dir = await mkdtemp(join(tmpdir(), 'coppice-bench-'));
 const server = await startTemporal();
 const client = new Client({ connection: await Connection.connect({ address: server.address }) });
-const FILES = { coppice: 'coppice.js', floor: 'floor.js', peer: 'peer/peer.js' };
+const FILES = { coppice: 'coppice.js', floor: 'floor.js', peer: 'peer/peer.js', released };
 const processes = new Map();
 
 async function messageFrom(child): Promise<any> {
@@ -70,7 +75,9 @@ async function historyOf(workflowId, runId?) {
 }
 
 /** The median round of each contender. */
-async function measure(names, work, rounds = Number(values.rounds)) {
+async function measure(given, work, rounds = Number(values.rounds)) {
+  const ours = given.filter((name) => released && name.startsWith('coppice'));
+  const names = [...given, ...ours.map((name) => name.replace('coppice', 'released'))];
   const runs = names.map(() => []);
   for (let round = 0; round < rounds; round++) {
     // The server slows as its database grows, so who goes first alternates.
@@ -83,6 +90,15 @@ async function measure(names, work, rounds = Number(values.rounds)) {
     const history = run.events ? `, ${run.events} events, ${Math.round(run.bytes / 1024)} KiB` : '';
     console.log(
       `  ${names[index]}: ${Math.round(run.ms)} ms (${Math.round(run.cpuMs)} of CPU)${history}, process ${Math.round(run.rss / 2 ** 20)} MiB`,
+    );
+  }
+  for (const index of ours.keys()) {
+    const [now, then] = [medians[index], medians[given.length + index]];
+    const figures = ['ms', 'cpuMs', 'events', 'bytes', 'heapBytes', 'firstMs', 'lastMs'].filter(
+      (figure) => now[figure],
+    );
+    console.log(
+      `  over ${against.version}: ${figures.map((figure) => `${figure} ${(now[figure] / then[figure]).toFixed(2)}`).join(', ')}`,
     );
   }
   return medians;
