@@ -1,7 +1,7 @@
 // The workflows. Each run picks its engine once, at its start.
 import { patched, proxyActivities, proxyLocalActivities, workflowInfo } from '@temporalio/workflow';
 import * as today from './engine.ts';
-import { ENGINE, type Engine } from './protocol/engine.ts';
+import { ENGINE, type Engine, NOT_READY } from './protocol/engine.ts';
 import { activityNameOf, type Errand } from './protocol/jobs.ts';
 import type { Result, TreeInput } from './protocol/types.ts';
 import { VERBS } from './protocol/verbs.ts';
@@ -18,7 +18,7 @@ const ENGINES = [...RELEASED.slice(0, ENGINE - 1), today] as Engine[];
 function engineOfRun(carried: unknown): number {
   const earliest = carried && workflowInfo().continuedFromExecutionRunId ? engineFor(carried as Carried) : 1;
   let engine = ENGINE;
-  while (engine > earliest && !patched(`engine-${engine}`)) engine--;
+  while (engine > earliest && !patched(`engine ${engine}${NOT_READY}`)) engine--;
   return engine;
 }
 
@@ -30,7 +30,7 @@ function runOnEngine<Name extends keyof Engine>(
   const engine = engineOfRun(carried);
   // The SDK forgets a false answer that it gave in a replay, so this turns true at the first new workflow task.
   // A cron tree stays, since continue-as-new would end its schedule; its next run is on today's engine anyway.
-  const isDue = (): boolean => !workflowInfo().cronSchedule && patched(`leave-engine-${engine}`);
+  const isDue = (): boolean => !workflowInfo().cronSchedule && patched(`leave engine ${engine}${NOT_READY}`);
   const host = { successor: engine < ENGINE ? { verbs: VERBS, isDue } : null, wasReset, endAfterReset };
   return ENGINES[engine - 1]?.[name](host, input, carried) as ReturnType<Engine[Name]>;
 }

@@ -12,6 +12,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { blankSurvey, failedResult } from './protocol/blanks.ts';
+import { NOT_READY } from './protocol/engine.ts';
 import { activityNameOf } from './protocol/jobs.ts';
 import type { Address } from './protocol/messages.ts';
 import { FAILURE, RESET_ERROR } from './protocol/names.ts';
@@ -23,7 +24,7 @@ import { VERBS } from './protocol/verbs.ts';
 /** False while the history from before the Reset is replayed. */
 export function wasReset(): boolean {
   const { originalExecutionRunId, runId } = workflowInfo();
-  return !!originalExecutionRunId && originalExecutionRunId !== runId && patched('end-after-reset');
+  return !!originalExecutionRunId && originalExecutionRunId !== runId && patched(`end after Reset${NOT_READY}`);
 }
 
 type Answers = { [Name in QueryName]: (input?: { turn?: number }) => Queries[Name][1] };

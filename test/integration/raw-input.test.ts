@@ -117,8 +117,10 @@ test('a tree that is started with junk fails at once, with the cause', async () 
 });
 
 test('seeded junk at every verb and internal signal harms no workflow', async () => {
-  const { tree, workflow, root, expectUnharmed } = await setUp();
+  const { tree, hand, workflow, root, expectUnharmed } = await setUp();
   const odd = fc.constantFrom('', '\u0000', '\ud800', '__proto__', 'constructor', 'hand', 'root', -1, 1e308, 0.5, null);
+  // Without the tree's run, a message between handles is dropped before anything else in it is read.
+  const { run } = await root.query<{ run: string }>('coppice.survey');
   const value = fc.oneof(odd, fc.string({ unit: 'binary' }), fc.boolean(), fc.jsonValue({ maxDepth: 3 }));
   const object = (...keys: string[]) => fc.dictionary(fc.constantFrom(...keys, 'key'), value, { maxKeys: 3 });
   const inputs = {
@@ -130,8 +132,9 @@ test('seeded junk at every verb and internal signal harms no workflow', async ()
     close: object('force').map((input) => ({ ...input, now: true })),
     answer: object('id', 'ok', 'data', 'reason', 'by'),
     wait: object('turn').chain((input) => odd.map((end) => ({ ...input, replyTo: `${tree.id}-${end}` }))),
-    'coppice.order': object('run', 'seq', 'answers'),
-    'coppice.report': object('run', 'from', 'seq'),
+    'coppice.order': object('seq', 'answers', 'ceiling').map((input) => ({ ...input, run })),
+    'coppice.report': object('seq', 'usage', 'asks').map((input) => ({ ...input, run, from: hand.id })),
+    'coppice.reset': object('run'),
     'coppice.evict': object('run', 'tree'),
     __temporal_junk: value,
   };
@@ -146,5 +149,8 @@ test('seeded junk at every verb and internal signal harms no workflow', async ()
     else expect(await target.executeUpdate(name, { args: [input] })).toMatchObject({ ok: expect.any(Boolean) });
   }
 
+  await hand.interrupt();
+  const { turn } = await hand.wake('say');
+  expect(await hand.wait({ turn })).toMatchObject({ status: 'done' });
   await expectUnharmed();
 }, 180_000);

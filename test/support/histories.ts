@@ -1,5 +1,6 @@
 // What Temporal holds for a tree, read without Coppice's help.
 import type { Client } from '@temporalio/client';
+import { engineFor } from '../../workflows/shell/carry.ts';
 
 export type History = Awaited<ReturnType<ReturnType<Client['workflow']['getHandle']>['fetchHistory']>>;
 
@@ -54,6 +55,18 @@ export async function continueAsNew(client: Client, workflowId: string) {
   for (let nudges = 0; (await workflow.describe()).runId === runId; nudges++) {
     if (nudges === 200) throw new Error(`${workflowId} does not continue as new`);
     await workflow.signal('post', 'a nudge');
-    await workflow.query('trace');
+    // A worker of an earlier release may be the one that is asked.
+    await workflow.query('trace').catch((error) => /not ready/.test(error.message) || Promise.reject(error));
   }
+}
+
+/** The engine of a workflow's current run: the highest that its patch markers or its record name. */
+export async function engineOf(client: Client, workflowId: string) {
+  const { events } = await client.workflow.getHandle(workflowId).fetchHistory();
+  const textOf = (payloads) => payloads?.map(({ data }) => Buffer.from(data).toString()).join() ?? '';
+  const markers = events!.flatMap(({ markerRecordedEventAttributes: marker }) => Object.values(marker?.details ?? {}));
+  const patched = markers.map(({ payloads }) => /"engine (\d+)/.exec(textOf(payloads))?.[1]);
+  const carried = events![0].workflowExecutionStartedEventAttributes!.input?.payloads?.[1];
+  const version = carried && engineFor(JSON.parse(textOf([carried])));
+  return Math.max(1, version ?? 1, ...patched.map((engine) => Number(engine ?? 1)));
 }

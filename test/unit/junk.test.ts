@@ -1,10 +1,14 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
+import { effects } from '../../workflows/core/effects.ts';
 import { VIEWS } from '../../workflows/core/views.ts';
 import { LIMITS } from '../../workflows/protocol/limits.ts';
+import { isOrder, isReport } from '../../workflows/protocol/message-checks.ts';
 import { jsonBytes } from '../../workflows/protocol/text.ts';
+import { modelUsage } from '../../workflows/protocol/usage.ts';
 import { parseTreeId, parseTreeInput, UNDECODABLE } from '../../workflows/protocol/verbs.ts';
-import { LoneHandle, replyOf, RUN, specOf } from '../support/lone-handle.ts';
+import { detailsOf } from '../../workflows/shell/details.ts';
+import { LoneHandle, NOW, replyOf, RUN, specOf } from '../support/lone-handle.ts';
 
 const RUNS = { seed: 4, numRuns: 250 };
 const OPEN_REQUEST = `${RUN.slice(-12)}-1-1`;
@@ -123,6 +127,12 @@ function expectWorking(handle: LoneHandle): void {
   expect(VIEWS.snapshot(handle.h, undefined).lastResult).toMatchObject({ status: 'done', text: 'done' });
 }
 
+/** Each field at any depth, with the object that has it. */
+function fieldsIn(value: any): [any, string][] {
+  if (!value || typeof value !== 'object') return [];
+  return Object.keys(value).flatMap((field) => [[value, field] as [any, string], ...fieldsIn(value[field])]);
+}
+
 describe('junk', () => {
   test.each(Object.entries(INPUTS))('at %s gets a reply and leaves a working handle', (name, input) => {
     const seen = new Set<boolean>();
@@ -145,6 +155,51 @@ describe('junk', () => {
     fc.assert(property, RUNS);
     expect(seen.size).toBe(2);
     expect({}).not.toHaveProperty('polluted');
+  });
+
+  test.each(['order', 'report'] as const)('in any field of a real %s is dropped, or makes nothing throw', (type) => {
+    const usage = modelUsage('model', { input: 1 });
+    const stop = { limit: 'maxTokens', max: 1, owner: 'root' };
+    const seen = new Set<boolean>();
+    const property = fc.property(fc.nat(), fc.oneof(fc.constantFrom(null, {}, [], [null]), junk), (pick, drawn) => {
+      const handle = SITUATIONS['waiting for approval']();
+      const [request] = VIEWS.requests(handle.h, undefined);
+      const { order } = handle.h.parent;
+      handle.h.parent.digest = '';
+      const [{ report }] = [...effects(handle.h)];
+      const message = JSON.parse(
+        JSON.stringify(
+          type === 'order'
+            ? {
+                ...order,
+                seq: 99,
+                closeBy: NOW + 1,
+                answers: [{ route: 1, answer: { id: request.id, ok: true, by: 'me' } }],
+                leases: { tokens: { granted: 1, tight: true, answered: 0, refused: stop } },
+                ceiling: { ...order.ceiling, deadline: { at: NOW + 1, stop }, paused: { maxTokens: request } },
+              }
+            : {
+                ...report,
+                usage,
+                verdicts: [{ route: 1, reply: { ok: true } }],
+                asks: { tokens: { id: 1, amount: 1 } },
+              },
+        ),
+      );
+      const isWellFormed = type === 'order' ? isOrder : isReport;
+      expect(isWellFormed(message)).toBe(true);
+      const fields = fieldsIn(message);
+      const [owner, field] = fields[pick % fields.length];
+      owner[field] = expand(drawn);
+      seen.add(isWellFormed(message));
+      if (!isWellFormed(message)) return;
+
+      const target = type === 'order' ? handle : handle.parent;
+      target.hear({ type, [type]: message } as never);
+      jsonBytes([[...effects(target.h)], detailsOf(target.h), VIEWS.snapshot(target.h, undefined), target.h]);
+    });
+    fc.assert(property, { ...RUNS, numRuns: 600 });
+    expect(seen.size).toBe(2);
   });
 
   test("as a tree's input is refused with a reason, or gives a tree that closes", () => {

@@ -7,7 +7,8 @@ export function quietLogs(): void {
   const logger = new DefaultLogger('WARN', ({ level, message, meta }) => {
     // Tests make models fail on purpose, and the Result says so.
     const stack = (meta?.error as Error | undefined)?.stack;
-    const treeFailed = meta?.workflowType === WORKFLOW.tree && stack?.startsWith('ApplicationFailure');
+    const treeFailed =
+      [WORKFLOW.tree, WORKFLOW.handle].includes(meta?.workflowType as never) && stack?.startsWith('ApplicationFailure');
     if (message !== 'Activity failed' && !treeFailed) stderr.log(level, message, meta);
   });
   try {

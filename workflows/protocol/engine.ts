@@ -5,6 +5,12 @@ import type { Result } from './types.ts';
 /** Today's engine. A release freezes it, and the first change to its commands after that raises the number. */
 export const ENGINE = 2;
 
+/**
+ * A worker that cannot go on with a run quotes its patch ids or its record's version in the error. Clients of every
+ * version take these words as the sign to ask again, so during a rolling deploy their queries reach a newer worker.
+ */
+export const NOT_READY = ', for which an older worker is not ready';
+
 /** A later engine, as an earlier one sees it. */
 export interface Successor {
   /** The verbs that it takes. */

@@ -2,7 +2,7 @@
 import { deflateSync, inflateSync, strFromU8, strToU8 } from 'fflate';
 import { type AnyRecord, migrate } from '../core/migrate.ts';
 import type { HandleRecord } from '../core/record/record.ts';
-import { ENGINE } from '../protocol/engine.ts';
+import { ENGINE, NOT_READY } from '../protocol/engine.ts';
 import { jsonBytes } from '../protocol/text.ts';
 
 /** A larger input would stick the workflow. */
@@ -18,7 +18,8 @@ export type Carried =
   | AnyRecord
   /** Base64, since a user's payload converter may know nothing but JSON. */
   | { version: `${number}+deflate`; base64: string }
-  | { version: `${number}+verbs`; record: Carried; verbs: DeferredVerb[] };
+  /** The version starts with the engine's number, and has `+verbs` after it if there are any. */
+  | { version: string; record: Carried; verbs: DeferredVerb[] };
 
 export function fits(input: unknown): boolean {
   return jsonBytes(input) <= MAX_BYTES;
@@ -31,12 +32,12 @@ export function deflated(h: HandleRecord): Carried {
 }
 
 export function withVerbs(record: Carried, verbs: DeferredVerb[]): Carried {
-  return verbs.length === 0 ? record : { version: `${ENGINE}+verbs`, record, verbs };
+  return { version: `${ENGINE}${verbs.length ? '+verbs' : ''}${NOT_READY}`, record, verbs };
 }
 
 /** The earliest engine that can go on from it. Deferred verbs need a later one than that which deferred them. */
 export function engineFor({ version }: Carried): number {
-  return parseInt(`${version}`) + (`${version}`.endsWith('+verbs') ? 1 : 0);
+  return parseInt(`${version}`) + (`${version}`.includes('+verbs') ? 1 : 0);
 }
 
 export function recordOf(carried: Carried): HandleRecord {

@@ -1,0 +1,146 @@
+// Builds each release from git, has it leave trees in every state, and has today's build finish them.
+import { fork } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { afterAll, afterEach, beforeAll, describe, expect, jest, test } from '@jest/globals';
+import { Coppice } from 'coppice/client';
+import { ENGINE } from '../../workflows/protocol/engine.ts';
+import { releases, REPOSITORY, runCheck } from '../release/releases.ts';
+import { until } from '../support/harness.ts';
+import { engineOf, workflowFaults } from '../support/histories.ts';
+import { buildRelease } from '../support/released-build.ts';
+import { createDatabase, startPostgres, startTemporal } from '../support/servers.ts';
+import { journalAt } from '../support/worker-process.ts';
+import { SCENES } from './scenes.ts';
+
+jest.setTimeout(600_000);
+
+const WORKER = fileURLToPath(new URL('worker.mjs', import.meta.url));
+const cleanUps: (() => Promise<unknown>)[] = [];
+let temporal: Awaited<ReturnType<typeof startTemporal>>;
+let postgres: Awaited<ReturnType<typeof startPostgres>>;
+
+beforeAll(async () => {
+  temporal = await startTemporal({ settings: ['limit.historyCount.suggestContinueAsNew=150'] });
+  postgres = await startPostgres();
+});
+afterEach(async () => {
+  for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
+});
+afterAll(() => Promise.all([temporal?.stop(), postgres?.stop()]));
+
+/** One task queue and store, for workers and clients of any build. */
+async function deployment(database: string) {
+  const dir = await mkdtemp(join(tmpdir(), 'coppice-upgrade-'));
+  cleanUps.push(() => rm(dir, { recursive: true, force: true }));
+  const own = database === 'PostgreSQL' ? await createDatabase(postgres.url) : undefined;
+  if (own) cleanUps.push(own.stop);
+  const [{ address }, taskQueue, namespace] = [temporal, randomUUID(), 'default'];
+  const store = own?.url ?? join(dir, 'store.db');
+
+  async function startWorker(root: string) {
+    const options = {
+      connection: { address },
+      namespace,
+      taskQueue,
+      store,
+      heartbeatMs: 200,
+      heartbeatTimeoutMs: 5000,
+    };
+    const child = fork(WORKER, [JSON.stringify({ root, dir, options })], { execArgv: [], silent: true });
+    let log = '';
+    for (const output of [child.stdout, child.stderr]) output.on('data', (chunk) => (log = log.slice(-4000) + chunk));
+    const exited = once(child, 'exit');
+    const kill = () => (child.kill('SIGKILL'), exited);
+    cleanUps.push(kill);
+    await Promise.race([once(child, 'message'), exited.then(() => Promise.reject(new Error(log)))]);
+    return { pid: child.pid, kill };
+  }
+
+  async function connect(Client: typeof Coppice) {
+    const coppice = await Client.connect({ address, namespace, taskQueue });
+    cleanUps.push(() => coppice.close());
+    return coppice;
+  }
+  const release = () => writeFile(join(dir, 'release'), '');
+  return { startWorker, connect, release, journal: journalAt(join(dir, 'journal')) };
+}
+
+test('each frozen engine still decides what its release did', async () => {
+  expect(await runCheck('frozen')).toEqual(Object.fromEntries(releases().map(({ version }) => [version, []])));
+});
+
+describe.each(releases())('trees of $version', (release) => {
+  let built: string;
+  let Released: typeof Coppice;
+  beforeAll(async () => {
+    built = await buildRelease(release);
+    Released = (await import(pathToFileURL(join(built, 'dist/client/index.js')).href)).Coppice;
+  });
+
+  test.each([
+    { database: 'SQLite', workers: "today's worker", client: "today's" },
+    { database: 'PostgreSQL', workers: "today's worker", client: "today's" },
+    { database: 'SQLite', workers: "today's worker", client: "the release's" },
+    { database: 'SQLite', workers: 'both workers', client: "today's" },
+    { database: 'PostgreSQL', workers: 'both workers', client: "the release's" },
+  ])('finish on $database, with $workers and $client client', async ({ database, workers, client }) => {
+    const { startWorker, connect, journal, ...held } = await deployment(database);
+    const isKilled = workers === "today's worker";
+    const [old, released, today] = await Promise.all([startWorker(built), connect(Released), connect(Coppice)]);
+    const trees = await Promise.all(
+      Object.entries(SCENES).map(async ([name, leave]) => {
+        const id = `${name} ${randomUUID()}`;
+        const did = (what: string) => journal.read(what).filter(({ tree }) => tree === id);
+        return { id, name, finish: await leave(released, { id, did, isKilled }) };
+      }),
+    );
+
+    if (isKilled) await old.kill();
+    const { pid } = await startWorker(REPOSITORY);
+    await held.release();
+
+    const outcomes = await Promise.allSettled(
+      trees.map(({ finish }) => finish(client === "today's" ? today : released)),
+    );
+    expect(
+      outcomes.flatMap((outcome, at) => ('reason' in outcome ? `${trees[at].name}: ${outcome.reason.stack}` : [])),
+    ).toEqual([]);
+    expect(journal.read().some((entry) => entry.pid === pid)).toBe(true);
+    if (!isKilled) return;
+    for (const { id } of trees) expect(await workflowFaults(today.client, id)).toEqual([]);
+    const idle = trees.find(({ name }) => name === 'idle').id;
+    expect([await engineOf(today.client, idle), await engineOf(today.client, `${idle}/hand.1`)]).toEqual([
+      ENGINE,
+      ENGINE,
+    ]);
+  });
+
+  test("keep what only today's engine can judge until their call is over, and then hand it on", async () => {
+    const { startWorker, connect, journal, ...held } = await deployment('SQLite');
+    const [old, released, today] = await Promise.all([startWorker(built), connect(Released), connect(Coppice)]);
+    const tree = await released.start();
+    await (await tree.spawn('hand')).wake('hold');
+    await until(() => journal.read('hold').length);
+    await old.kill();
+    await startWorker(REPOSITORY);
+    const hand = today.tree(tree.id).handle('root/hand.1');
+    const workflow = today.client.workflow.getHandle(`${tree.id}/hand.1`);
+
+    await workflow.signal('post', { text: 'later', fromTheFuture: true });
+    const { refusals } = await hand.snapshot();
+    expect([await engineOf(today.client, workflow.workflowId), refusals.length]).toEqual([
+      release.engine,
+      release.engine < ENGINE ? 0 : 1,
+    ]);
+    await held.release();
+
+    expect(await hand.wait()).toMatchObject({ status: 'done', text: 'hold done' });
+    expect(await engineOf(today.client, workflow.workflowId)).toBe(ENGINE);
+    expect((await hand.snapshot()).refusals).toMatchObject([{ error: expect.stringContaining('fromTheFuture') }]);
+  });
+});
