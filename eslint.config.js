@@ -27,7 +27,16 @@ function mayImport(files, allowed, ...packages) {
 }
 
 export default defineConfig(
-  { ignores: ['dist', 'workflows/released', 'test/types/from-docs', '.coppice', '**/node_modules'] },
+  {
+    ignores: [
+      'dist',
+      'workflows/released',
+      'test/types/from-docs',
+      'test/types/released',
+      '.coppice',
+      '**/node_modules',
+    ],
+  },
   js.configs.recommended,
   ts.configs.recommended,
   {
