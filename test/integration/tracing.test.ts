@@ -11,6 +11,20 @@ import { z } from 'zod';
 import { harness, until } from '../support/harness.ts';
 import { startProviderMock } from '../support/provider-mock.ts';
 
+/** What the AI SDK needs, and how it names things. test/ai7 runs this file on version 7. */
+const SDK = process.env.COPPICE_TEST_AI7_DIR
+  ? {
+      telemetry: { integrations: [new (await import('@ai-sdk/otel')).OpenTelemetry()] },
+      spans: { model: /^invoke_agent /, request: /^step / },
+      attributes: { agent: 'gen_ai.agent.name', prompt: 'gen_ai.input.messages' },
+      firstChunk: [/^chat /, 'gen_ai.client.operation.time_to_first_chunk'] as const,
+    }
+  : {
+      telemetry: {},
+      spans: { model: /^ai\.streamText$/, request: /^ai\.streamText\.doStream$/ },
+      attributes: { agent: 'ai.telemetry.functionId', prompt: 'ai.prompt' },
+      firstChunk: [/^ai\.streamText\.doStream$/, 'ai.response.msToFirstChunk'] as const,
+    };
 const GATEWAY_TOKEN = 'open-sesame';
 const exporter = new InMemorySpanExporter();
 const spanProcessor = new SimpleSpanProcessor(exporter);
@@ -36,7 +50,13 @@ let mock, h, coppice, script;
 beforeAll(async () => {
   provider.register();
   mock = await startProviderMock('openai', () => script.shift());
-  h = await harness({ agents: [support], model: mock.model, telemetry: {}, temporal: { plugins }, keep: true });
+  h = await harness({
+    agents: [support],
+    model: mock.model,
+    telemetry: SDK.telemetry,
+    temporal: { plugins },
+    keep: true,
+  });
   coppice = new Coppice({ client: new Client({ connection: h.client.connection, plugins }), taskQueue: h.taskQueue });
 });
 beforeEach(() => exporter.reset());
@@ -47,7 +67,7 @@ afterAll(async () => {
 });
 
 const named = (pattern: RegExp) => exporter.getFinishedSpans().filter(({ name }) => pattern.test(name));
-const modelSpans = () => named(/^ai\.streamText$/);
+const modelSpans = () => named(SDK.spans.model);
 
 /** The workflows and activities that a span is inside, from the caller's span down. */
 function pathOf(span) {
@@ -74,12 +94,13 @@ test('the tree, its handles, model calls and tools are in the trace of the calle
   expect(modelSpans().map(pathOf)).toEqual([top, child, child, top].map((at) => `${at} > RunActivity:coppice.model`));
   expect(named(/^bank$/).map(pathOf)).toEqual([`${child} > RunActivity:coppice.tool`]);
   expect(modelSpans()[1].attributes).toMatchObject({
-    'ai.telemetry.functionId': 'billing',
-    'ai.prompt': expect.stringContaining('Refund it'),
+    [SDK.attributes.agent]: 'billing',
+    [SDK.attributes.prompt]: expect.stringContaining('Refund it'),
   });
-  const requests = named(/^ai\.streamText\.doStream$/);
+  const requests = named(SDK.spans.request);
   expect(requests.map(({ parentSpanId }) => parentSpanId)).toEqual(modelSpans().map((s) => s.spanContext().spanId));
-  for (const { attributes } of requests) expect(attributes['ai.response.msToFirstChunk']).toBeGreaterThan(0);
+  const [timed, attribute] = SDK.firstChunk;
+  expect(named(timed).map(({ attributes }) => Number(attributes[attribute]) > 0)).toEqual([true, true, true, true]);
 });
 
 test('spans hold no header, nor a key that the provider quotes', async () => {

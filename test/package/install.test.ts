@@ -2,41 +2,22 @@
 // The git URL installs what is committed.
 import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
-import { cleanEnv, launch, REPOSITORY } from '../support/command.ts';
+import { REPOSITORY } from '../support/command.ts';
+import { sh, withNode } from '../support/npm.ts';
 
 jest.setTimeout(600_000);
 
 let scratch: string;
 let tarball: string;
 
-/** Without what `npm run` adds, which would point the inner npm at this checkout. */
-function userEnv(): NodeJS.ProcessEnv {
-  const env = Object.entries(cleanEnv()).filter(([name]) => !/^npm_(?!config_(registry|cache|userconfig)$)/.test(name));
-  const path = process.env.PATH!.split(delimiter).filter((folder) => !folder.startsWith(REPOSITORY));
-  return { ...Object.fromEntries(env), PATH: path.join(delimiter) };
-}
-
-async function sh(cwd: string, [program, ...args]: string[], env = userEnv()) {
-  const { code, stdout, stderr } = await launch(program!, args, cwd, env).ended;
-  if (code !== 0) throw new Error(`${program} ${args.join(' ')} exited with ${code}:\n${stdout}\n${stderr}`);
-  return stdout;
-}
-
 async function project(name: string) {
   const dir = join(scratch, name);
   await mkdir(dir);
   await writeFile(join(dir, 'package.json'), '{ "private": true }\n');
   return dir;
-}
-
-async function withNode(major: number) {
-  const dir = join(scratch, `node-${major}`);
-  await sh(scratch, ['npm', 'install', '--prefix', dir, `node@${major}`, '--ignore-scripts=false']);
-  const env = userEnv();
-  return { ...env, PATH: join(dir, 'node_modules/.bin') + delimiter + env.PATH };
 }
 
 beforeAll(async () => {
@@ -53,7 +34,7 @@ test.each([
   { source: 'git URL', node: 20, ai: 6 },
   { source: 'git URL', node: 22, ai: 7 },
 ])('installed from a $source, init and run work with ai $ai on Node $node', async ({ source, node, ai }) => {
-  const env = await withNode(node);
+  const env = await withNode(scratch, node);
   const dir = await project(`${source} ${node}`);
   const spec = source === 'tarball' ? tarball : `git+${pathToFileURL(REPOSITORY).href.replace(/\/$/, '')}`;
   await sh(dir, ['npm', 'install', spec, `ai@${ai}`], env);
