@@ -216,11 +216,13 @@ test.each([
   ['says stop', () => 'stop'],
   ['throws', () => Promise.reject(new Error('no price list'))],
   ['adds nothing', () => ({ extend: {} })],
-])('the limit stands if onBudget %s', async (_, onBudget) => {
+])('the limit stands if onBudget %s', async (_, decide) => {
+  const onBudget = jest.fn(decide);
   const { coppice } = await harness({ agents: [spender('spender', { budget: { maxTokens: 40 }, onBudget })] });
   expect(await coppice.run('spender', 'go')).toMatchObject({
     status: 'incomplete',
     limit: 'maxTokens',
     totalTokens: 40,
   });
+  expect(onBudget).toHaveBeenCalledTimes(1);
 });

@@ -157,11 +157,12 @@ test('a slot stays taken, and the queue for it keeps its order', async () => {
 
 test('leases hold a tool-call limit exactly', async () => {
   const prompt = Array(4).fill('hand:note').join(' ');
-  const { tree, callsTo } = await setUp({ agent: 'boss', prompt, budget: { maxToolCalls: 6 } });
+  const { tree, client, callsTo } = await setUp({ agent: 'boss', prompt, budget: { maxToolCalls: 6 } });
 
   expect(await tree.wait()).toMatchObject({ status: 'incomplete', limit: 'maxToolCalls' });
   expect(callsTo('note')).toHaveLength(2);
   expect(await tree.root.snapshot()).toMatchObject({ toolCallsTotal: 6 });
+  expect((await runsOf(client, `${tree.id}/boss.1`)).length).toBeGreaterThan(1);
 });
 
 test('a child that is terminated after its parent continued is found by probing', async () => {

@@ -196,6 +196,7 @@ describe('MCP', () => {
     const places = [await historyText(h.client, tree), await storeText(h.store), logs.join(), sent(-1).join()];
     const holding = (text) => places.map((place) => place.includes(text));
     expect(holding('odd__fail').slice(0, 2)).toEqual([true, true]);
+    expect(holding(h.taskQueue)[2]).toBe(true);
     expect(sent(-1)[2]).toContain('refused [redacted]');
     expect(holding(TOKEN)).toEqual([false, false, false, false]);
   });

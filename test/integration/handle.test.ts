@@ -1,5 +1,6 @@
 import { expect, jest, test } from '@jest/globals';
 import { agent } from 'coppice';
+import { DEFAULTS } from '../../workflows/protocol/limits.ts';
 import { call, caller, never, resultsPerCall, scripted, task, toolOf, woken } from '../support/agents.ts';
 import { gate, harness, until } from '../support/harness.ts';
 import { startProviderMock } from '../support/provider-mock.ts';
@@ -168,11 +169,18 @@ test('close lets a running turn finish, goes leaf first, and leaves the handle r
 });
 
 test.each([
-  ['after shutdownMs', { shutdownMs: 200 }, {}],
-  ['at once with force', { shutdownMs: 3_600_000 }, { force: true }],
-])('close aborts a turn %s', async (_, input, options) => {
-  const { coppice } = await harness({ agents: [scripted('peer', never)] });
+  ['after shutdownMs', { shutdownMs: 1000 }, {}, 1000],
+  ['at once with force', { shutdownMs: 3_600_000 }, { force: true }, 0],
+])('close aborts a turn %s', async (_, input, options, leastMs) => {
+  const peer = scripted('peer', never);
+  const { coppice } = await harness({ agents: [peer] });
   const { handle } = await woken(coppice, 'peer', input);
+  const { signal } = await until(() => peer.model.calls[0]);
+  const askedAt = Date.now();
   await handle.close(options);
+  const tookMs = Date.now() - askedAt;
   expect(await handle.wait()).toMatchObject({ status: 'closed', turn: 1 });
+  expect(signal.aborted).toBe(true);
+  expect(tookMs).toBeGreaterThanOrEqual(leastMs);
+  expect(tookMs).toBeLessThan(DEFAULTS.shutdownMs);
 });

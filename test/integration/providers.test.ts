@@ -147,6 +147,8 @@ describe.each(DIALECTS)('in the %s dialect', (dialect) => {
 
     test('a blank prompt is not sent as an empty message', async () => {
       expect(await turn(await tree.spawn('plain'), ['Yes?'], ' \n')).toMatchObject({ status: 'done' });
+      const [{ content }] = mock.requests[0].body.messages;
+      expect(content[0].text ?? content).toMatch(/\S/);
     });
 
     test('a cut-off reply is incomplete, keeps its text and runs none of its calls', async () => {

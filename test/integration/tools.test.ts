@@ -53,9 +53,17 @@ test('an AI SDK tool works unchanged', async () => {
 test('computed instructions get the context, and their size is reserved before the call', async () => {
   const instructions = ({ context }) => `${context.tenant}:${'x'.repeat(20_000)}`;
   const peer = scripted('peer', ['ok'], { instructions, budget: { maxTokens: 100_000 } });
-  const { coppice } = await harness({ agents: [peer] });
-  expect(await coppice.run('peer', 'go', { context: { tenant: 'acme' } })).toMatchObject({ status: 'done', turns: 1 });
+  const { coppice, client } = await harness({ agents: [peer] });
+  const result = await coppice.run('peer', 'go', { context: { tenant: 'acme' } });
+  expect(result).toMatchObject({ status: 'done', turns: 1 });
   expect(peer.model.calls.map(({ system }) => system.slice(0, 5))).toEqual(['acme:']);
+
+  const { events } = await client.workflow.getHandle(`${result.tree}/peer.1`).fetchHistory();
+  const { input } = events.findLast(
+    (event) => event.activityTaskScheduledEventAttributes,
+  ).activityTaskScheduledEventAttributes;
+  const job = JSON.parse(Buffer.from(input.payloads[1].data).toString());
+  expect(job.reserved.baseBytes).toBeGreaterThan(20_000);
 });
 
 test("the worker's beforeTool has the last word at any depth, and the approval is for what really runs", async () => {
