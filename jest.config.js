@@ -31,14 +31,5 @@ export default {
   projects: [
     { ...standalone, displayName: 'unit', testMatch: ['<rootDir>/test/unit/**/*.test.ts'] },
     { ...withServer, displayName: 'integration', testMatch: ['<rootDir>/test/integration/**/*.test.ts'] },
-    {
-      // The same promises, on a server that has every handle continue as new after a few steps.
-      ...standalone,
-      displayName: 'continuing',
-      globalSetup: '<rootDir>/test/support/jest/continuing-setup.js',
-      globalTeardown: '<rootDir>/test/support/jest/continuing-teardown.js',
-      setupFilesAfterEnv: ['<rootDir>/test/support/jest/continuing.ts'],
-      testMatch: ['<rootDir>/test/integration/{handle,budgets,approvals}.test.ts'],
-    },
   ],
 };

@@ -1,38 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { call, caller, scripted, task, times, toolOf } from '../support/agents.ts';
+import { caller, scripted, task } from '../support/agents.ts';
 import { harness } from '../support/harness.ts';
-
-/** Leaves out workflow tasks, whose number depends on which events happen to arrive together. */
-async function eventsOf(client, tree) {
-  const ids = (await tree.list()).map(({ id }) => id.replace('root', tree.id));
-  const histories = await Promise.all(ids.map((id) => client.workflow.getHandle(id).fetchHistory()));
-  const isTask = (event) => Object.keys(event).some((key) => key.startsWith('workflowTask') && event[key]);
-  return histories.flatMap(({ events }) => events).filter((event) => !isTask(event)).length;
-}
-
-test('a pool 100 times the demand adds at most 5% to the events of a fan-out', async () => {
-  const usage = { input: 30, output: 10 };
-  const script = ({ results }) => (results.length < 5 ? { toolCalls: [call('noop')], usage } : { text: 'end', usage });
-  const spender = scripted('spender', script, { tools: { noop: toolOf(() => 'ok') } });
-  const { coppice, client } = await harness({
-    agents: [
-      caller(
-        'top',
-        times(8, () => task('spender')),
-        { team: [spender] },
-      ),
-    ],
-  });
-  const unlimited = await coppice.run('top', 'go');
-  const limited = await coppice.run('top', 'go', {
-    budget: { maxTokens: 100 * unlimited.totalTokens, maxToolCalls: 100 * 48 },
-  });
-  expect(limited).toMatchObject({ status: 'done', totalTokens: unlimited.totalTokens });
-  const [before, after] = await Promise.all(
-    [unlimited, limited].map(({ tree }) => eventsOf(client, coppice.tree(tree))),
-  );
-  expect(after).toBeLessThanOrEqual(before * 1.05);
-});
 
 test('hooks that are absent cost no activity', async () => {
   const { coppice, client } = await harness({

@@ -10,5 +10,14 @@ export default {
   projects: [
     project(withServer, 'slow'),
     ...['ai7', 'chaos', 'package', 'upgrade'].map((folder) => project(standalone, folder)),
+    {
+      // The same promises, on a server that has every handle continue as new after a few steps.
+      ...standalone,
+      displayName: 'continuing',
+      globalSetup: '<rootDir>/test/support/jest/continuing-setup.js',
+      globalTeardown: '<rootDir>/test/support/jest/continuing-teardown.js',
+      setupFilesAfterEnv: ['<rootDir>/test/support/jest/continuing.ts'],
+      testMatch: ['<rootDir>/test/integration/{handle,budgets,approvals}.test.ts'],
+    },
   ],
 };
