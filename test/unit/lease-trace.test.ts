@@ -72,6 +72,8 @@ function play() {
   reply('bob', 850, {});
   handles.ann.finish(handles.ann.jobs('tool')[0], { kind: 'result', ref: 'ref', bytes: 10, preview: '' });
   runToRest();
+  handles.ann.finish(handles.ann.jobs('save')[0], {});
+  runToRest();
   return { rows, handles };
 }
 
