@@ -4,6 +4,7 @@ import type { WorkflowContinuedAsNewError, WorkflowHandle } from '@temporalio/cl
 import type { Address } from '../workflows/protocol/messages.ts';
 import { parentIdOf, ROOT, SIGNAL, workflowIdOf } from '../workflows/protocol/names.ts';
 import type { Remains } from '../workflows/protocol/queries.ts';
+import { messageOf } from '../workflows/protocol/text.ts';
 import { addUsage, type Usage } from '../workflows/protocol/usage.ts';
 
 function ignoreNotFound(error: unknown): undefined {
@@ -45,14 +46,19 @@ export async function salvage(address: Address, isReset = false): Promise<Usage 
   return salvageChildren(address, await remainsOf(address), isReset);
 }
 
-async function lastRunAfter(address: Address, runId: string): Promise<string> {
+/** The remains of the last run that follows `runId` by continue-as-new, or of the one before if that never began. */
+async function lastRemains(address: Address, runId: string): Promise<Remains | undefined> {
   const next = await workflowOf(address, runId)
     .result()
     .then(
       () => undefined,
       (end: Partial<WorkflowContinuedAsNewError>) => end.newExecutionRunId,
     );
-  return next ? lastRunAfter(address, next) : runId;
+  const ifNeverBegan = (error: Error): undefined => {
+    if (!/closed before WorkflowTaskStarted/i.test(`${error.message} ${messageOf(error.cause)}`)) throw error;
+  };
+  const later = next ? await lastRemains(address, next) : undefined;
+  return later ?? remainsOf(address, runId).catch(ifNeverBegan);
 }
 
 /** Ends the tree around a run that Reset made from the run `undone`, and returns what the handle had really used. */
@@ -67,5 +73,5 @@ export async function clearUpReset(address: Address, undone: string): Promise<Us
     await root.signal('close', { force: true }).catch(ignoreNotFound);
   }
   // The new run knows nothing of the children and the spend that came after the point of the Reset.
-  return salvageChildren(address, await remainsOf(address, await lastRunAfter(address, undone)), true);
+  return salvageChildren(address, await lastRemains(address, undone), true);
 }

@@ -1,4 +1,4 @@
-/** One tree of all that have had its id. `tree` is the namespace and the tree's id; `run` is the root's first run id. */
+/** One tree of all that have had its id. `tree` is the namespace and the tree's id; `run` is the id of the run that made it. */
 export interface StoreScope {
   tree: string;
   run: string;

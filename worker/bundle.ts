@@ -58,7 +58,7 @@ async function build(options: BundleOptions): Promise<string> {
     plugins,
     logger: new DefaultLogger('WARN'),
     workflowsPath: ourModule('bundle/entry'),
-    workflowInterceptorModules: interceptors?.workflowModules,
+    workflowInterceptorModules: [ourModule('reset'), ...(interceptors?.workflowModules ?? [])],
     payloadConverterPath: ourModule('bundle/payload-converter'),
     failureConverterPath: dataConverter?.failureConverterPath,
     preloadModules: [ourModule(PRELOADED), ...(bundlerOptions?.preloadModules ?? [])],

@@ -6,7 +6,7 @@ import { activityNameOf, type Errand } from './protocol/jobs.ts';
 import type { Result, TreeInput } from './protocol/types.ts';
 import { VERBS } from './protocol/verbs.ts';
 import { RELEASED } from './released/index.ts';
-import { endAfterReset, wasReset } from './reset.ts';
+import { endAfterReset, resetError } from './reset.ts';
 import { type Carried, engineFor } from './shell/carry.ts';
 
 const ENGINES = [...RELEASED.slice(0, ENGINE - 1), today] as Engine[];
@@ -31,7 +31,7 @@ function runOnEngine<Name extends keyof Engine>(
   // The SDK forgets a false answer that it gave in a replay, so this turns true at the first new workflow task.
   // A cron tree stays, since continue-as-new would end its schedule; its next run is on today's engine anyway.
   const isDue = (): boolean => !workflowInfo().cronSchedule && patched(`leave engine ${engine}${NOT_READY}`);
-  const host = { successor: engine < ENGINE ? { verbs: VERBS, isDue } : null, wasReset, endAfterReset };
+  const host = { successor: engine < ENGINE ? { verbs: VERBS, isDue } : null, resetError, endAfterReset };
   return ENGINES[engine - 1]?.[name](host, input, carried) as ReturnType<Engine[Name]>;
 }
 

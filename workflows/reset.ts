@@ -5,34 +5,55 @@ import {
   defineQuery,
   defineSignal,
   defineUpdate,
+  getExternalWorkflowHandle,
   patched,
   scheduleActivity,
   setCurrentDetails,
   setHandler,
   workflowInfo,
+  type WorkflowInterceptorsFactory,
+  type WorkflowInternalsInterceptor,
 } from '@temporalio/workflow';
 import { blankSurvey, failedResult } from './protocol/blanks.ts';
 import { NOT_READY } from './protocol/engine.ts';
 import { activityNameOf } from './protocol/jobs.ts';
 import type { Address } from './protocol/messages.ts';
-import { FAILURE, RESET_ERROR } from './protocol/names.ts';
+import { FAILURE, RESET_ERROR, SIGNAL } from './protocol/names.ts';
 import type { Progress, Queries, QueryName, Survey } from './protocol/queries.ts';
 import type { Reply } from './protocol/types.ts';
 import { noUsage, type Usage } from './protocol/usage.ts';
-import { VERBS } from './protocol/verbs.ts';
+import { parseVerb, type VerbInputs, VERBS } from './protocol/verbs.ts';
 
-/** False while the history from before the Reset is replayed. */
-export function wasReset(): boolean {
+/** The sandbox keeps a global for each workflow, where it shares this module between them. */
+const ownState = globalThis as { coppiceResetIsOld?: boolean };
+
+function isResetRun(): boolean {
   const { originalExecutionRunId, runId } = workflowInfo();
-  return !!originalExecutionRunId && originalExecutionRunId !== runId && patched(`end after Reset${NOT_READY}`);
+  return !!originalExecutionRunId && originalExecutionRunId !== runId;
+}
+
+/** A Reset shows only as a new random seed. If that comes in a replay, a worker has gone past it before. */
+export const interceptors: WorkflowInterceptorsFactory = () => {
+  const activate: WorkflowInternalsInterceptor['activate'] = (input, next) => {
+    const { jobs, isReplaying } = input.activation;
+    if (jobs?.some((job) => job.updateRandomSeed)) ownState.coppiceResetIsOld = !!isReplaying;
+    next(input);
+  };
+  return isResetRun() ? { internals: [{ activate }] } : {};
+};
+
+/** Null while history from before the Reset is replayed, and in a run that 0.1.0 let go on after one. */
+export function resetError(): string | null {
+  const mayEnd = isResetRun() && (workflowInfo().unsafe.isReplaying || !ownState.coppiceResetIsOld);
+  return mayEnd && patched(`end after Reset${NOT_READY}`) ? RESET_ERROR : null;
 }
 
 type Answers = { [Name in QueryName]: (input?: { turn?: number }) => Queries[Name][1] };
 
-export async function endAfterReset(address: Address): Promise<never> {
+export async function endAfterReset(address: Address, waiters: VerbInputs['wait'][]): Promise<never> {
   const { run, handle } = address;
   const refusal = { ok: false, error: RESET_ERROR } as const;
-  const progress = ({ turn = 1 } = {}): Progress => ({
+  const progress = ({ turn = 1 }: { turn?: number } = {}): Progress => ({
     run,
     turn,
     result: failedResult(address, turn, 'error', RESET_ERROR),
@@ -61,10 +82,20 @@ export async function endAfterReset(address: Address): Promise<never> {
     setHandler(defineSignal(verb), () => {});
     setHandler(defineUpdate<Reply>(verb), (): Reply => (verb === 'close' ? { ok: true } : refusal));
   }
+  setHandler(defineSignal<[unknown]>('wait'), (input) => {
+    const parsed = parseVerb('wait', input);
+    if (parsed.ok) waiters.push(parsed.value);
+  });
   setCurrentDetails(RESET_ERROR);
 
   const args = [address, workflowInfo().originalExecutionRunId];
   const options = { startToCloseTimeout: '10m', heartbeatTimeout: '1m', retry: { maximumAttempts: 10 } } as const;
   usage = await scheduleActivity<Usage | null>(activityNameOf('reset'), args, options).catch(() => null);
+  // The loop also reaches those who start to wait meanwhile.
+  for (const { replyTo, turn } of waiters) {
+    await getExternalWorkflowHandle(replyTo)
+      .signal(SIGNAL.result, progress({ turn }).result)
+      .catch(() => {});
+  }
   throw ApplicationFailure.nonRetryable(RESET_ERROR, FAILURE.reset);
 }

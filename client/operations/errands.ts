@@ -15,7 +15,7 @@ import { stillServed } from '../transport/query.ts';
 const READ_TIMEOUT = '1 minute';
 const WRITE_TIMEOUT = '10 minutes';
 
-/** A handle in one tree of its id: `run` is the root's first run id. */
+/** A handle in one tree of its id: `run` is the id of the run that made the tree. */
 export interface Source extends Target {
   run: string;
   signal?: AbortSignal;

@@ -1,11 +1,12 @@
 // Verbs travel as Updates. The key makes a repeat harmless, so whatever is lost on the way is sent again.
 import { randomUUID } from 'node:crypto';
+import { ROOT } from '../../workflows/protocol/names.ts';
 import type { Reply } from '../../workflows/protocol/types.ts';
 import { parseVerb, type Verb } from '../../workflows/protocol/verbs.ts';
 import { inLine } from '../transport/admission.ts';
 import { after, backOff, type Task } from '../transport/async.ts';
 import { runErrand } from './errands.ts';
-import { CoppiceError, hasCode, refusal } from '../errors.ts';
+import { CoppiceError, hasCode, ifNotFound, refusal } from '../errors.ts';
 import { causeNamed, ifSignalNeeded } from '../transport/faults.ts';
 import { endOf, isOpen, wasTerminated } from '../transport/history.ts';
 import { parseAsJson } from './input.ts';
@@ -103,9 +104,11 @@ export async function spawn(parent: Target, input: unknown): Promise<Target> {
 export async function close(target: Target, options: unknown): Promise<Reply> {
   const { link, handle } = target;
   const workflowId = workflowOf(target);
+  // Once it has closed, a cron schedule's next run has the id.
+  const runId = handle === ROOT ? (await link.describe(workflowId).catch(ifNotFound))?.runId : undefined;
   const reply = await send(target, 'close', options);
   if (!reply.ok) return reply;
-  const { failure } = await endOf(link, workflowId, undefined, { check: stillServed(link, workflowId) });
+  const { failure } = await endOf(link, workflowId, runId, { check: stillServed(link, workflowId) });
   if (failure && wasTerminated(await link.describe(workflowId))) {
     await runErrand({ ...target, run: (await survey(target)).run }, { kind: 'salvage', handle });
   }

@@ -64,15 +64,21 @@ export async function follow(
 
 export type End = { value: unknown; failure?: undefined } | { value?: undefined; failure: Error };
 
-/** How the workflow ends, across continue-as-new. */
+/** How the workflow ends, across continue-as-new. The next run of a cron schedule or a retry is another tree. */
 export function endOf(link: Link, workflowId: string, runId: string | undefined, options: CallOptions): Promise<End> {
   const read = async (): Promise<End> => {
     try {
       // The time-skipping client overrides `result` to let time run while it waits.
-      return {
-        value: (await WorkflowClient.prototype.result.call(link.client.workflow, workflowId, runId)) as unknown,
-      };
+      const value: unknown = await WorkflowClient.prototype.result.call(link.client.workflow, workflowId, runId, {
+        followRuns: false,
+      });
+      return { value };
     } catch (error) {
+      const { newExecutionRunId } = error as { newExecutionRunId?: string };
+      if (newExecutionRunId) {
+        runId = newExecutionRunId;
+        return read();
+      }
       if ((error as Error).name !== 'WorkflowFailedError') throw error;
       return { failure: ((error as Error).cause ?? error) as Error };
     }

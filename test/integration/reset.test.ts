@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { crew } from '../support/crew.ts';
 import { harness, until } from '../support/harness.ts';
-import { statusOf } from '../support/histories.ts';
+import { resetWorkflow, statusOf } from '../support/histories.ts';
 
 const error = expect.stringMatching(/Temporal's Reset.*start a new tree/);
 const reasons = new Map<string, string>();
@@ -12,20 +12,7 @@ let kit: Awaited<ReturnType<typeof harness>>;
 beforeAll(async () => void (kit = await harness({ agents: team.agents, keep: true })));
 afterAll(() => kit.close());
 
-/** What the Web UI's button does. `at` picks among the completed workflow tasks. */
-async function reset(workflowId: string, at: number) {
-  const { client } = kit;
-  const { events } = await client.workflow.getHandle(workflowId).fetchHistory();
-  const { eventId } = events.filter((event) => event.workflowTaskCompletedEventAttributes).at(at);
-  await client.workflowService.resetWorkflowExecution({
-    namespace: client.options.namespace,
-    workflowExecution: { workflowId },
-    workflowTaskFinishEventId: eventId,
-    reason: 'an operator tries again',
-    requestId: randomUUID(),
-  });
-}
-
+const reset = (workflowId: string, at: number) => resetWorkflow(kit.client, workflowId, at);
 const ended = (...ids: string[]) =>
   Promise.all(ids.map((id) => until(async () => (await statusOf(kit.client, id)) !== 'RUNNING')));
 
@@ -101,4 +88,24 @@ test('a handle that had closed ends again at a reset, and its tree goes on', asy
   await boss.wake('say');
   expect(await boss.wait()).toMatchObject({ status: 'done', turn: 2 });
   expect(await tree.root.snapshot()).toMatchObject({ usageTotal: 100 });
+});
+
+test('a workflow that waits by signal is told, and so is a verb that comes with the first task', async () => {
+  const tree = await kit.coppice.start();
+  await tree.spawn('hand');
+  const workflow = kit.client.workflow.getHandle(`${tree.id}/hand.1`);
+  // No worker serves this workflow, so it just collects signals.
+  const listener = await kit.client.workflow.start('listener', { workflowId: randomUUID(), taskQueue: randomUUID() });
+  await workflow.signal('wait', { replyTo: listener.workflowId });
+  await workflow.query('trace');
+  await kit.stopWorker();
+
+  await reset(workflow.workflowId, 0);
+  const posted = workflow.executeUpdate('post', { args: [{ text: 'too late' }] });
+  await kit.restartWorker();
+
+  expect(await posted).toEqual({ ok: false, error });
+  const signalled = (event) => event.workflowExecutionSignaledEventAttributes;
+  const { input } = await until(async () => (await listener.fetchHistory()).events.map(signalled).find(Boolean));
+  expect(JSON.parse(Buffer.from(input.payloads[0].data).toString())).toMatchObject({ status: 'error', error });
 });

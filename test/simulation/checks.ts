@@ -196,7 +196,8 @@ function checkNothingOwed(workflow: Workflow): void {
   for (let turn = 1; turn <= last; turn++) {
     if (!results.has(turn) || !resultOfTurn(h, turn)) fail('one result', workflow, `has no result for turn ${turn}`);
   }
-  const held = [...h.inbox, ...(h.turn?.drained ?? [])];
+  const unsaved = h.unsaved.flatMap((item) => ('user' in item ? [{ text: item.user }] : []));
+  const held = [...h.inbox, ...(h.turn?.drained ?? []), ...unsaved];
   for (const text of unread) {
     if (!held.some((item) => item.text.text.startsWith(text))) fail('nothing lost', workflow, `lost ${text}`);
   }

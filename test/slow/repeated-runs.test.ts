@@ -49,6 +49,17 @@ test('each run of a cron schedule has its own reply', async () => {
   expect(texts).toEqual(['reply 1', 'reply 2', 'reply 3']);
 });
 
+test('close ends one run of a cron schedule, and returns', async () => {
+  const workflow = await start('payer', { cronSchedule: '@every 1s' });
+  const tree = kit.coppice.tree(workflow.workflowId);
+  const first = await until(async () => (await tree.requests())[0]);
+
+  expect(await tree.close()).toEqual({ ok: true });
+
+  await until(async () => (await tree.requests()).some(({ id }) => id !== first.id));
+  await workflow.terminate();
+});
+
 test('a retry starts from the input, even if the tree had continued as new, and the client finds its handles', async () => {
   const { workflowId } = await start('payer', {
     workflowRunTimeout: '10s',

@@ -11,6 +11,6 @@ export async function onEarlierEngine(engine: number, carried?: unknown): Promis
   let isDeployed = false;
   setHandler(defineSignal('deploy'), () => void (isDeployed = true));
   const successor = { verbs: ['extend'], isDue: () => isDeployed };
-  const host = { successor, wasReset: () => false, endAfterReset: () => Promise.reject() };
+  const host = { successor, resetError: () => null, endAfterReset: () => Promise.reject() };
   return (RELEASED[engine - 1] ?? today).runTree(host, {}, undefined);
 }

@@ -70,3 +70,15 @@ export async function engineOf(client: Client, workflowId: string) {
   const version = carried && engineFor(JSON.parse(textOf([carried])));
   return Math.max(1, version ?? 1, ...patched.map((engine) => Number(engine ?? 1)));
 }
+
+/** What the Web UI's Reset button does. `at` picks among the run's completed workflow tasks. */
+export async function resetWorkflow(client: Client, workflowId: string, at: number, runId?: string) {
+  const { events } = await client.workflow.getHandle(workflowId, runId).fetchHistory();
+  await client.workflowService.resetWorkflowExecution({
+    namespace: client.options.namespace,
+    workflowExecution: { workflowId, runId },
+    workflowTaskFinishEventId: events!.filter((event) => event.workflowTaskCompletedEventAttributes).at(at)!.eventId,
+    reason: 'an operator tries again',
+    requestId: crypto.randomUUID(),
+  });
+}

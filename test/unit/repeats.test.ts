@@ -34,6 +34,17 @@ test('a spawn of an agent that was not deployed yet is taken once it is', () => 
   expect(second.reply).toEqual({ ok: true, handle: 'root/peer.1' });
 });
 
+test('a spawn that onSpawn refused is not tried again under its key', () => {
+  const root = LoneHandle.root();
+  const spawn = () => root.verb('spawn', { agent: 'peer', key: 'k' });
+  spawn();
+  root.finish(root.jobs('define')[0], { spec: specOf('peer', { hooks: ['onSpawn'] }) });
+  root.finish(root.jobs('onSpawn')[0], { error: 'not you' });
+
+  expect(spawn().reply).toMatchObject({ ok: false, error: expect.stringContaining('not you') });
+  expect(root.h.jobs).toEqual([]);
+});
+
 test('after four extensions, a request for budget offers the limit that was first given', () => {
   const peer = LoneHandle.root().spawn(specOf('peer', { budget: { maxTokens: 20, maxTurns: 9 }, hooks: ['onBudget'] }));
   peer.verb('wake', { prompt: 'go' });

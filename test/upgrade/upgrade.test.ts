@@ -11,7 +11,7 @@ import { Coppice } from 'coppice/client';
 import { ENGINE } from '../../workflows/protocol/engine.ts';
 import { releases, REPOSITORY, runCheck } from '../release/releases.ts';
 import { until } from '../support/harness.ts';
-import { engineOf, workflowFaults } from '../support/histories.ts';
+import { engineOf, resetWorkflow, statusOf, workflowFaults } from '../support/histories.ts';
 import { buildRelease } from '../support/released-build.ts';
 import { createDatabase, startPostgres, startTemporal } from '../support/servers.ts';
 import { journalAt } from '../support/worker-process.ts';
@@ -118,6 +118,29 @@ describe.each(releases())('trees of $version', (release) => {
       ENGINE,
       ENGINE,
     ]);
+  });
+
+  test("end at a Reset under today's worker, but not for one that the release let them outlive", async () => {
+    const { startWorker, connect } = await deployment('SQLite');
+    const [old, released, today] = await Promise.all([startWorker(built), connect(Released), connect(Coppice)]);
+    const suspended = await released.run('boss', 'hand:pay');
+    const tree = await released.start();
+    const hand = await tree.spawn('hand');
+    if (release.engine === 1) await resetWorkflow(released.client, `${tree.id}/hand.1`, -1);
+    await hand.wake('say');
+    await hand.wait();
+    await old.kill();
+    await startWorker(REPOSITORY);
+
+    await resetWorkflow(today.client, suspended.tree, 1);
+
+    const error = expect.stringContaining("Temporal's Reset");
+    expect(await today.tree(suspended.tree).wait()).toMatchObject({ status: 'error', error });
+    await today.tree(suspended.tree).close();
+    expect(await statusOf(today.client, `${suspended.tree}/boss.1/hand.1`)).toBe('COMPLETED');
+    const same = today.tree(tree.id).handle(hand.id);
+    await same.wake('say');
+    expect(await same.wait({ turn: 2 })).toMatchObject({ status: 'done', text: 'said' });
   });
 
   test("keep what only today's engine can judge until their call is over, and then hand it on", async () => {

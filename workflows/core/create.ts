@@ -26,7 +26,6 @@ function blank(origin: Origin, now: number): HandleRecord {
     ...origin,
     task: null,
     body: origin.agent && { kind: 'agent' },
-    singleTurn: false,
     now,
     state: 'idle',
     counters: { turn: 0, entry: 0, job: 0, child: 0, request: 0, claim: 0, slot: 0, route: 0, verb: 0 },
@@ -75,7 +74,6 @@ export function rootBudgets(budget: Budget, isOneShot: boolean): Pick<HandleReco
 }
 
 function queueSingleTurn(h: HandleRecord, prompt: TextOrRef): Turn {
-  h.singleTurn = true;
   h.inbox.push({ ...promptItem(prompt), opens: true });
   return queueTurn(h);
 }

@@ -11,7 +11,7 @@ import { advanceChildren, hearEnded, hearOrderLost, hearReport, hearStarted } fr
 import { advanceSpawns, grantSlots } from './children/spawn.ts';
 import { dropUnstartedJobs, failChild, hearJob, type JobFailure } from './outcomes.ts';
 import { hearOrder, hearParentGone } from './parent/orders.ts';
-import { childOf, hasHook, holdsSlot, idOf, isBusy, isClosedForGood, trace } from './record/access.ts';
+import { childOf, hasHook, holdsSlot, idOf, isBusy, isClosedForGood, isSingleTurn, trace } from './record/access.ts';
 import { least } from './record/lists.ts';
 import { endingOf, hasStarted } from './record/phase.ts';
 import type { HandleRecord } from './record/record.ts';
@@ -103,7 +103,7 @@ export function advance(h: HandleRecord): void {
     advanceSpawns(h);
     advanceTurn(h);
     enter(h, stateOf(h, h.state === 'closed'));
-    if (h.singleTurn && !h.turn) {
+    if (isSingleTurn(h) && !h.turn) {
       beginClosing(h, 'finished', h.now + h.shutdownMs);
       // Its limits stand now, so the claims that waited for `onBudget` can be refused.
       advanceTurn(h);

@@ -35,7 +35,7 @@ interface ChildV1 extends Omit<Child, 'mode' | 'accounts'> {
 }
 
 type Changed = 'version' | 'counters' | 'turn' | 'jobs' | 'ledgers' | 'appeals' | 'parent' | 'children' | 'offers';
-type Added = 'body' | 'singleTurn' | 'childBudget' | 'poolAtSpawn' | 'unsaved' | 'extended';
+type Added = 'body' | 'childBudget' | 'poolAtSpawn' | 'unsaved' | 'extended';
 
 interface RecordV1 extends Omit<HandleRecord, Changed | Added | 'closing'> {
   version: 1;
@@ -117,7 +117,6 @@ function fromVersion1({ oneShot, carve, ...old }: RecordV1): HandleRecord {
     version: 2,
     // Its turn has started, so the agent's name is no longer needed.
     body: oneShot ? { kind: 'oneShot', agent: '', ...oneShot } : old.agent && { kind: 'agent' },
-    singleTurn: oneShot !== null || old.task !== null,
     counters: { ...counters, claim: ask },
     turn: old.turn && turnFrom(old.turn),
     jobs: old.jobs.map(jobFrom),

@@ -64,8 +64,9 @@ const HEARERS: { [Name in JobName]: Hearer<Name> } = {
   stash() {},
 
   save(h, job, outcome, { error }) {
-    if (!outcome) hearNotSaved(h, error);
-    else if (h.turn) hearSaved(h, h.turn, job.input.entry, outcome);
+    if (!h.turn) return;
+    if (outcome) hearSaved(h, h.turn, job.input.entry, outcome);
+    else hearNotSaved(h, h.turn, error);
   },
 
   onSpawn(h, job, outcome, failure) {

@@ -22,9 +22,9 @@ export interface Successor {
 export interface EngineHost {
   /** Null for the newest engine. */
   successor: Successor | null;
-  /** True from the first workflow task after Temporal's Reset. */
-  wasReset(): boolean;
-  endAfterReset(address: Address): Promise<never>;
+  /** What callers are told, from the first workflow task after Temporal's Reset; otherwise null. */
+  resetError(): string | null;
+  endAfterReset(address: Address, waiters: { replyTo: string; turn?: number }[]): Promise<never>;
 }
 
 /** `carried` is what the run before this one handed over. */

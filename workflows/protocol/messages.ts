@@ -5,7 +5,7 @@ import type { TextOrRef } from './text.ts';
 import type { Answer, Budget, Context, ExtensibleLimit, Limit, Reply, Request } from './types.ts';
 import type { ByResource, Usage } from './usage.ts';
 
-/** Where a handle stands. `run` is the root's first run id, which tells this tree from an earlier one of its id. */
+/** Where a handle stands. `run` is the id of the root's run that made the tree, which tells this tree from an earlier one of its id. */
 export interface Address {
   tree: string;
   run: string;

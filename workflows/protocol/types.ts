@@ -161,7 +161,7 @@ export interface Snapshot {
   /** The `task` call that spawned this handle. */
   taskKey?: string;
   refusals: Refusal[];
-  /** Set while the store cannot give or take this handle's conversation. It says what is missing. */
+  /** Why the store could not give or take this handle's conversation. It stays until the handle has saved again. */
   storeFault?: string;
 }
 

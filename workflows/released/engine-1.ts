@@ -2535,6 +2535,8 @@ function setVerbHandlers(session) {
     setHandler(defineSignal(verb2), signal2, options);
     if (verb2 === "wait") continue;
     const update = (input) => {
+      const error = session.host.resetError();
+      if (error) return Promise.resolve(verb2 === "close" ? { ok: true } : { ok: false, error });
       if (isForSuccessor(session, verb2, input)) {
         session.updates++;
         session.notify();
@@ -2697,13 +2699,13 @@ async function drive(session) {
   const [setTimer, performEffects] = [keepTimer(session), batchEffects(session)];
   for (; ; ) {
     await condition(
-      () => host.wasReset() || session.changed && (session.hasUnansweredUpdates || allHandlersFinished())
+      () => host.resetError() !== null || session.changed && (session.hasUnansweredUpdates || allHandlersFinished())
     );
-    if (host.wasReset()) return host.endAfterReset({ tree: h.tree, run: h.run, handle: h.id });
+    if (host.resetError()) return host.endAfterReset({ tree: h.tree, run: h.run, handle: h.id }, h.waiters);
     session.changed = false;
     const carried2 = wantsNewRun(session) && !isFinished(h) && carriedOf(session);
     if (carried2) {
-      if (session.sends === 0) return continueAsNew(null, carried2);
+      if (session.sends === 0) return continueAsNew(session.retryInput !== null && fits([session.retryInput, carried2]) ? session.retryInput : null, carried2);
       continue;
     }
     performEffects();
@@ -2715,8 +2717,9 @@ async function drive(session) {
     else if (isFinished(h) && session.sends === 0 && session.children.size === 0) return;
   }
 }
-async function driveHandle(host, h) {
+async function driveHandle(host, h, retryInput = null) {
   const session = new Session(host, h);
+  session.retryInput = retryInput;
   if (workflowInfo().continuedFromExecutionRunId) session.step({ type: "continued" });
   setHandlers(session);
   let cancellation;
@@ -2752,7 +2755,7 @@ function carried(record) {
 async function runTree(host, input, record) {
   const { workflowId: workflowId2, firstExecutionRunId } = workflowInfo2();
   const h = carried(record) ?? createRoot(accept(parseTreeId(workflowId2)), firstExecutionRunId, accept(parseTreeInput(input)), Date.now());
-  await driveHandle(host, h);
+  await driveHandle(host, h, workflowInfo2().retryPolicy ? record ? input : input ?? {} : null);
   const outcome = h.results.at(-1)?.outcome;
   if (!h.oneShot || !outcome) return void 0;
   if (h.oneShot.refusal) throw ApplicationFailure2.nonRetryable(h.oneShot.refusal, FAILURE.refused);

@@ -88,8 +88,10 @@ async function drive(run: WorkflowRun): Promise<void> {
   const { h, host } = run;
   const [setTimer, performEffects] = [keepTimer(run), batchEffects(run)];
   for (;;) {
-    await condition(() => host.wasReset() || (run.changed && (run.hasUnansweredUpdates || allHandlersFinished())));
-    if (host.wasReset()) return host.endAfterReset({ tree: h.tree, run: h.run, handle: h.id });
+    await condition(
+      () => host.resetError() !== null || (run.changed && (run.hasUnansweredUpdates || allHandlersFinished())),
+    );
+    if (host.resetError()) return host.endAfterReset({ tree: h.tree, run: h.run, handle: h.id }, h.waiters);
     run.changed = false;
     const input = wantsNewRun(run) && !isFinished(h) && nextRunInput(run);
     if (input) {

@@ -69,6 +69,8 @@ function setVerbHandlers(run: WorkflowRun): void {
     setHandler(defineSignal<[unknown]>(verb), (input) => takeSignal(run, verb, input), options);
     if (verb === 'wait') continue;
     const update = (input: unknown): Promise<Reply> => {
+      const error = run.host.resetError();
+      if (error) return Promise.resolve(verb === 'close' ? { ok: true } : { ok: false, error });
       if (isForSuccessor(run, verb, input)) {
         run.updates++;
         run.notify();

@@ -16,7 +16,7 @@ import type { Event } from '../core/machine.ts';
 import type { HandleRecord, Job } from '../core/record/record.ts';
 import { activityNameOf, type JobName, type Scope } from '../protocol/jobs.ts';
 import type { HandleInput } from '../protocol/messages.ts';
-import { parentIdOf, SIGNAL, WORKFLOW, workflowIdOf } from '../protocol/names.ts';
+import { FAILURE, parentIdOf, SIGNAL, WORKFLOW, workflowIdOf } from '../protocol/names.ts';
 import { messageOf, preview } from '../protocol/text.ts';
 import { childSummary, jobSummary } from './details.ts';
 import { WorkflowRun } from './workflow-run.ts';
@@ -25,10 +25,10 @@ const EVICTION_TRIES = 15;
 
 /**
  * Model and tool jobs handle their own faults, so Temporal retries them only for a lost worker or store, for ever.
- * An interrupt or a close waits for `save`, and cannot cancel it.
+ * An interrupt or a close waits for `save`, so that is given about a minute.
  */
 const MAX_ATTEMPTS: Partial<Record<JobName, number>> = {
-  save: 3,
+  save: 10,
   onSpawn: 3,
   onClose: 3,
   onBudget: 3,
@@ -50,7 +50,12 @@ function runJob(h: HandleRecord, job: Job, scope: Scope): Promise<unknown> {
     heartbeatTimeout: h.agent?.heartbeatTimeoutMs ?? '1m',
     // What a cancelled call used or did is known only once it has stopped.
     cancellationType: 'WAIT_CANCELLATION_COMPLETED',
-    retry: { initialInterval: 500, maximumInterval: 10_000, maximumAttempts: MAX_ATTEMPTS[job.name] },
+    retry: {
+      initialInterval: 500,
+      maximumInterval: 10_000,
+      maximumAttempts: MAX_ATTEMPTS[job.name],
+      nonRetryableErrorTypes: job.name === 'save' ? [FAILURE.missingEntry] : [],
+    },
   };
   return scheduleActivity(name, args, options);
 }

@@ -78,6 +78,8 @@ export function startInput(h: HandleRecord, child: Child, launch: Launch): Handl
 
 function replySpawn(h: HandleRecord, child: Child, error?: string): void {
   const record = h.verbs.find(({ wait }) => wait?.until === 'spawned' && wait.child === child.number);
+  // It has run `onSpawn`, and counts towards `maxChildren`.
+  if (record && error !== undefined) record.final = true;
   tell(h, record, error === undefined ? { ok: true, handle: idOf(h, child) } : { ok: false, error });
 }
 

@@ -74,6 +74,11 @@ export function holdsSlot(h: HandleRecord): boolean {
   return ticket !== null && (!h.parent || h.parent.order.slot === ticket);
 }
 
+/** It closes when its first turn has ended. */
+export function isSingleTurn(h: HandleRecord): boolean {
+  return h.task !== null || h.body?.kind === 'oneShot';
+}
+
 export function isBusy(h: HandleRecord): boolean {
   return h.turn !== null || h.children.some((child) => child.busy);
 }

@@ -46,8 +46,6 @@ export interface HandleRecord {
   shutdownMs: number;
   /** Set if a call of its parent's waits for its result. */
   task: Omit<Task, 'prompt'> | null;
-  /** It closes when its first turn has ended. Every task does. */
-  singleTurn: boolean;
 
   /** The time of the latest event. It never goes back. */
   now: number;
@@ -344,6 +342,8 @@ export interface VerbRecord {
   key?: string;
   /** Set on an answer that the parent routed here. */
   route?: number;
+  /** It was refused only after it had had an effect, so a repeat gets the same refusal. */
+  final?: true;
   wait?: Wait;
   reply?: Reply;
 }

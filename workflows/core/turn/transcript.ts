@@ -80,10 +80,13 @@ export function hearSaved(h: HandleRecord, turn: Turn, entry: string, { text }: 
   if (text !== undefined) turn.text = { ...turn.text, text, cut: undefined };
 }
 
-/** The turn ends all the same, and the next one saves what this could not. Prompts wait in the inbox, which is bounded. */
-export function hearNotSaved(h: HandleRecord, error: string): void {
+/** The turn ends all the same, and the next one saves what this could not. */
+export function hearNotSaved(h: HandleRecord, turn: Turn, error: string): void {
   h.storeFault = error;
   trace(h, `could not save its transcript: ${error}`);
-  h.inbox.unshift(...h.unsaved.flatMap((item) => ('user' in item ? [promptItem(item.user)] : [])));
+  if (h.closing) return;
+  // Prompts wait in the inbox, which is bounded. After a reply, such text is a correction that has lost its point.
+  const prompts = h.unsaved.flatMap((item) => ('user' in item ? [promptItem(item.user)] : []));
+  if (!hasSeenOpening(h, turn)) h.inbox.unshift(...prompts);
   h.unsaved = h.unsaved.filter((item) => 'results' in item);
 }

@@ -4,7 +4,7 @@ import { type Resource, RESOURCES } from '../../protocol/usage.ts';
 import { type ClaimAnswer, serve, want } from '../budget/leases.ts';
 import { ceilingOf, exhausted, isHeld, ownPoolStop, stoppedBy } from '../budget/limits.ts';
 import { addChild } from '../children/spawn.ts';
-import { confirmNextReport, hasJob, holdsSlot, isConfirmed, moveCall, next } from '../record/access.ts';
+import { confirmNextReport, hasJob, holdsSlot, isConfirmed, isSingleTurn, moveCall, next } from '../record/access.ts';
 import { enterPhase, isWorking } from '../record/phase.ts';
 import type { BodyState, Child, EndPhase, HandleRecord, Turn } from '../record/record.ts';
 import { agentLoop, startAttempt } from './agent-loop.ts';
@@ -25,7 +25,7 @@ export function queueTurn(h: HandleRecord): Turn {
   h.turn = {
     number: next(h, 'turn'),
     // The budgets were checked when a single turn's handle was made.
-    phase: h.singleTurn ? { name: 'queued' } : { name: 'admitting', report: confirmNextReport(h) },
+    phase: isSingleTurn(h) ? { name: 'queued' } : { name: 'admitting', report: confirmNextReport(h) },
     slot: next(h, 'slot'),
     pending: null,
     drained: [],

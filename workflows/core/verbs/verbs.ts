@@ -105,8 +105,8 @@ export function takeVerb<V extends Verb>(
   if (!parsed.ok) return refuse(parsed);
   const { key = fallbackKey, ...input } = parsed.value;
   const known = key === undefined ? undefined : findVerb(h, verb, key);
-  // A refused verb did nothing, and the cause may have passed, so a repeat is judged afresh.
-  if (known?.reply?.ok === false) remove(h.verbs, known);
+  // The cause of a refusal may have passed, so a repeat is judged afresh.
+  if (known?.reply?.ok === false && !known.final) remove(h.verbs, known);
   else if (known) return known;
   if (verb !== 'close' && h.verbs.filter(({ wait }) => wait).length >= LIMITS.verbsInProgress) {
     const error = `${h.id} has ${LIMITS.verbsInProgress} verbs in progress (verbsInProgress); try again later`;
