@@ -25,18 +25,23 @@ import { noUsage, type Usage } from './protocol/usage.ts';
 import { parseVerb, type VerbInputs, VERBS } from './protocol/verbs.ts';
 
 /** The sandbox keeps a global for each workflow, where it shares this module between them. */
-const ownState = globalThis as { coppiceResetIsOld?: boolean };
+const ownState = globalThis as { coppiceResetIsOld?: boolean; __TEMPORAL_ACTIVATOR__?: { randomnessSeed?: unknown } };
 
 function isResetRun(): boolean {
   const { originalExecutionRunId, runId } = workflowInfo();
   return !!originalExecutionRunId && originalExecutionRunId !== runId;
 }
 
-/** A Reset shows only as a new random seed. If that comes in a replay, a worker has gone past it before. */
+/**
+ * The point of a Reset shows only as a new random seed. If that comes in a replay, a worker has gone past it before.
+ * The SDK has no public way to the seed. Should this one go, a run that outlived its Reset ends like any other.
+ */
 export const interceptors: WorkflowInterceptorsFactory = () => {
+  const seedNow = (): unknown => ownState.__TEMPORAL_ACTIVATOR__?.randomnessSeed;
+  let seed = seedNow();
   const activate: WorkflowInternalsInterceptor['activate'] = (input, next) => {
-    const { jobs, isReplaying } = input.activation;
-    if (jobs?.some((job) => job.updateRandomSeed)) ownState.coppiceResetIsOld = !!isReplaying;
+    if (seedNow() !== seed) ownState.coppiceResetIsOld = workflowInfo().unsafe.isReplaying;
+    seed = seedNow();
     next(input);
   };
   return isResetRun() ? { internals: [{ activate }] } : {};

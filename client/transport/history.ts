@@ -76,6 +76,9 @@ export function endOf(link: Link, workflowId: string, runId: string | undefined,
     } catch (error) {
       const { newExecutionRunId } = error as { newExecutionRunId?: string };
       if (newExecutionRunId) {
+        // The server reports the end of a cron run as a continue-as-new too.
+        const ended = runId && (await link.client.workflow.getHandle(workflowId, runId).describe());
+        if (ended && !isOpen(ended)) return { value: undefined };
         runId = newExecutionRunId;
         return read();
       }
