@@ -10,6 +10,8 @@ interface McpPolicy {
   /** Whether a call is safe to repeat after a crash: for every tool, or for those listed. */
   idempotent?: boolean | string[];
   timeoutMs?: number;
+  /** Whether the agent goes on without this server, with a warning, while it is down. */
+  optional?: boolean;
 }
 
 /** A program to start, a streamable HTTP address, or the server of the same name in an `mcpServers` file. */
@@ -33,6 +35,8 @@ export interface McpServerConfig extends McpPolicy {
   endpoint: McpEndpoint;
   /** Tools that the user switched off in another host. */
   disabledTools?: string[];
+  /** From a function of `ctx`. There may be any number of such servers, so their connections close when idle. */
+  perCall?: true;
 }
 
 const names = z.array(z.string(), 'expected a list of tool names');
@@ -42,6 +46,7 @@ const policy = {
   needsApproval: allOrNames.optional(),
   idempotent: allOrNames.optional(),
   timeoutMs: z.number().positive().optional(),
+  optional: z.boolean('expected true or false').optional(),
 };
 
 const address = z
@@ -75,8 +80,16 @@ const httpServer = z.strictObject({
 });
 const fileServer = z.strictObject({ file: z.string().min(1), ...policy });
 
-/** Checks an agent's `mcp` option and reads the files that it names. Errors never quote a value. */
-export function readMcpOption(option: McpOption): McpServerConfig[] {
+/**
+ * Checks an agent's `mcp` option and reads the files that it names. Errors never quote a value.
+ * `perCall` says that a function of `ctx` returned the option.
+ */
+export function readMcpOption(option: McpOption | undefined, { perCall = false } = {}): McpServerConfig[] {
+  const servers = option === undefined ? [] : serversOf(option);
+  return perCall ? servers.map((server) => ({ ...server, perCall })) : servers;
+}
+
+function serversOf(option: McpOption): McpServerConfig[] {
   if (typeof option === 'string') {
     const file = readServerFile(option);
     return file.enabled.map((name) => fromFile(option, name, file));

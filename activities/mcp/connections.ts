@@ -17,6 +17,20 @@ export interface McpTool {
   toModelOutput(options: { output: unknown }): ModelOutput;
 }
 
+/** An optional server that is down. */
+export interface LeftOutServer {
+  server: string;
+  /** Safe to store: it holds no secret. */
+  cause: string;
+  /** Whether the model may know one of this server's tools by that name. */
+  mayOwn(toolName: string): boolean;
+}
+
+export interface McpTools {
+  tools: Record<string, McpTool>;
+  leftOut: LeftOutServer[];
+}
+
 /** A worker's connections: opened on first use, shared by agents, and opened again after a loss. */
 export class McpConnections {
   readonly #byEndpoint = new Map<string, Session>();
@@ -25,7 +39,7 @@ export class McpConnections {
   #isClosed = false;
 
   /** The servers' allowed tools, under names that differ from those in `taken`. Cheap once connected. */
-  async tools(servers: McpServerConfig[], taken: string[], signal?: AbortSignal): Promise<Record<string, McpTool>> {
+  async tools(servers: McpServerConfig[], taken: string[], signal?: AbortSignal): Promise<McpTools> {
     const listings = await Promise.all(
       servers.map(async (server) => {
         const listed = await this.#use(server, signal, (session) => session.tools());
@@ -39,7 +53,7 @@ export class McpConnections {
       used.add(name);
       tools[name] = this.#toTool(server, tool);
     }
-    return tools;
+    return { tools, leftOut: [] };
   }
 
   async close(): Promise<void> {

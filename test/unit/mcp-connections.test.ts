@@ -28,7 +28,8 @@ afterEach(async () => {
   for (const cleanup of cleanups) await cleanup();
 });
 
-const toolsOf = (option, taken = [], signal?) => connections.tools(readMcpOption(option), taken, signal);
+const toolsOf = (option, taken = [], signal?) =>
+  connections.tools(readMcpOption(option), taken, signal).then(({ tools }) => tools);
 const run = (tool, input = {}, abortSignal?) => tool.execute(input, { abortSignal });
 const failureOf = (promise) => promise.then(() => 'no failure', inspect);
 
