@@ -43,7 +43,7 @@ let mock, h, tree;
 const { next, script, turn } = providerScript(() => mock);
 
 beforeAll(async () => {
-  mock = await startProviderMock('openai', next);
+  mock = await startProviderMock('vllm', next);
   h = await harness({ agents, model: mock.model, keep: true });
   tree = await h.coppice.start();
 });

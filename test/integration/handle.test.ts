@@ -109,7 +109,7 @@ test('after an interrupt among parallel tools, every call has one result and the
 });
 
 test.each(['root/top.1', 'root'])('interrupting %s aborts the HTTP request three levels down', async (target) => {
-  const mock = await startProviderMock('openai', [{ silent: true }]);
+  const mock = await startProviderMock('vllm', [{ silent: true }]);
   try {
     const leaf = agent('leaf', { does: 'waits', model: mock.model });
     const middle = caller('middle', [task('leaf')], { team: [leaf] });

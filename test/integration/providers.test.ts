@@ -5,7 +5,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/g
 import { agent, tool } from 'coppice';
 import { z } from 'zod';
 import { gate, harness } from '../support/harness.ts';
-import { DIALECTS, type MockReply, startProviderMock } from '../support/provider-mock.ts';
+import { type MockReply, startProviderMock } from '../support/provider-mock.ts';
 import { providerScript } from '../support/provider-script.ts';
 import { historyText, storeText } from '../support/records.ts';
 
@@ -15,12 +15,12 @@ const echo = (text, id?) => ({ name: 'echo', input: { text }, id });
 const down: MockReply = { error: 'server', retryAfter: 0 };
 const tokens = (input, output) => ({ input, output, cacheRead: 0, cacheWrite: 0, estimated: 0 });
 
-describe.each(DIALECTS)('in the %s dialect', (dialect) => {
+describe.each(['vllm', 'anthropic'] as const)('in the %s dialect', (dialect) => {
   let mock, h, tree, ran;
   const { next, script, turn } = providerScript(() => mock);
 
   const modelOf = (id, apiKey = mock.apiKey) =>
-    dialect === 'openai'
+    dialect === 'vllm'
       ? createOpenAICompatible({ name: 'mock', baseURL: mock.url, apiKey, includeUsage: true })(id)
       : createAnthropic({ baseURL: mock.url, apiKey })(id);
 
@@ -126,7 +126,7 @@ describe.each(DIALECTS)('in the %s dialect', (dialect) => {
       await h.restartWorker();
       expect(await tree.resume({ id: result.pending.id, ok: true })).toMatchObject({ status: 'done' });
       const sent = mock.requests[1].body.messages[1];
-      if (dialect === 'openai') expect(sent.reasoning_content).toBe(reasoning.text);
+      if (dialect === 'vllm') expect(sent.reasoning_content).toBe(reasoning.text);
       else expect(sent.content[0]).toEqual({ type: 'thinking', thinking: reasoning.text, signature: 'c2ln/+==' });
     });
   });
@@ -206,7 +206,7 @@ describe.each(DIALECTS)('in the %s dialect', (dialect) => {
     });
 
     test('a silent model is hung up on and asked again', async () => {
-      const silent = dialect === 'openai' ? { silent: true } : { text: ['a', 'b'], silentAfter: 1 };
+      const silent = dialect === 'vllm' ? { silent: true } : { text: ['a', 'b'], silentAfter: 1 };
       const { handle, result } = await run([silent, 'Hi'], 'impatient');
       expect(result).toMatchObject({ status: 'done', text: 'Hi' });
       expect(mock.requests[0].aborted).toBe(true);

@@ -9,7 +9,7 @@ let mock: ProviderMock;
 afterEach(() => mock.close());
 
 async function setUp(script: MockScript, tools = {}) {
-  mock = await startProviderMock('openai', script);
+  mock = await startProviderMock('vllm', script);
   const kit = await harness({ agents: [agent('writer', { does: 'writes', model: mock.model, tools })] });
   const tree = await kit.coppice.start();
   return { ...kit, tree, handle: await tree.spawn('writer') };

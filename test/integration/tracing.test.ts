@@ -49,7 +49,7 @@ let mock, h, coppice, script;
 
 beforeAll(async () => {
   provider.register();
-  mock = await startProviderMock('openai', () => script.shift());
+  mock = await startProviderMock('vllm', () => script.shift());
   h = await harness({
     agents: [support],
     model: mock.model,

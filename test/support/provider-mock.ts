@@ -7,7 +7,7 @@ import type { MockReply, Wire } from './provider-mock/dialect.ts';
 import { openai } from './provider-mock/openai.ts';
 
 export type { MockReply };
-export const DIALECTS = ['openai', 'anthropic'] as const;
+export const DIALECTS = ['vllm', 'anthropic'] as const;
 export type Dialect = (typeof DIALECTS)[number];
 
 export interface MockRequest {
@@ -28,7 +28,7 @@ export type MockScript =
 
 /** A provider on loopback for the real AI SDK packages to talk to. It streams, and is as strict as the real one. */
 export async function startProviderMock(dialect: Dialect, script: MockScript) {
-  const wire = { openai, anthropic }[dialect];
+  const wire = { vllm: openai, anthropic }[dialect];
   const apiKey = 'sk-mock-4f9c2e7a1b8d6035';
   const requests: MockRequest[] = [];
   const signed = new Map<string, string>();
