@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { ApplicationFailure } from '@temporalio/activity';
 import { INLINE } from '../workflows/protocol/limits.ts';
 import { FAILURE } from '../workflows/protocol/names.ts';
@@ -49,6 +50,17 @@ export class TreeStore {
 
   async hasBegun(id: string): Promise<boolean> {
     return (await this.find(`${id}:began`)) !== undefined;
+  }
+
+  /** Returns the file's id, which is its SHA-256 in hex, so that a tree stores the same bytes once. */
+  async putFile(bytes: Uint8Array): Promise<string> {
+    const id = createHash('sha256').update(bytes).digest('hex');
+    await this.store.putFile(this.scope, id, bytes);
+    return id;
+  }
+
+  file(id: string): Promise<Uint8Array | undefined> {
+    return this.store.file(this.scope, id);
   }
 
   /** Stores `text` if it is too long to travel inline. */

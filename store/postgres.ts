@@ -1,20 +1,10 @@
 import pg from 'pg';
-import { checkSchemaVersion, SCHEMA_VERSION } from './schema.ts';
+import { codeOf } from './faults.ts';
+import { explainFilesFault, NO_TABLE, setUp } from './postgres-setup.ts';
 import type { Entry, Store } from './store.ts';
 
-/** "Copp": the advisory lock under which one of several new workers creates the tables. */
-const SETUP_LOCK = 0x436f7070;
 const CONNECT_TIMEOUT_MS = 10_000;
 const QUERY_TIMEOUT_MS = 60_000;
-
-// The names have a prefix, so that the store can share an application's database.
-const SCHEMA = `
-  CREATE TABLE coppice_schema (version integer NOT NULL);
-  INSERT INTO coppice_schema VALUES (${SCHEMA_VERSION});
-  CREATE TABLE coppice_entries (
-    tree text COLLATE "C", run text COLLATE "C", id text COLLATE "C", prev text COLLATE "C", body text NOT NULL,
-    PRIMARY KEY (tree, run, id)
-  )`;
 
 // A commit reaches the disk unless the server is set to skip that. A flush ($6) overrides the setting for one commit.
 const INSERT = `
@@ -58,20 +48,9 @@ export async function openPostgres(url: string): Promise<Store> {
   return postgresStore(pool);
 }
 
-async function setUp(pool: pg.Pool): Promise<void> {
-  const client = await pool.connect();
-  try {
-    await client.query(`BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(${SETUP_LOCK})`);
-    const existing = await client.query(
-      `SELECT FROM pg_tables WHERE tablename = 'coppice_schema' AND schemaname = ANY (current_schemas(false))`,
-    );
-    if (existing.rowCount === 0) await client.query(SCHEMA);
-    const { rows } = await client.query<{ version: number }>('SELECT version FROM coppice_schema');
-    for (const { version } of rows) checkSchemaVersion(version);
-    await client.query('COMMIT');
-  } finally {
-    client.release();
-  }
+/** A store without the table of files has no files. */
+function unlessNoTable(error: unknown): undefined {
+  if (codeOf(error) !== NO_TABLE) explainFilesFault(error);
 }
 
 function postgresStore(pool: pg.Pool): Store {
@@ -96,8 +75,21 @@ function postgresStore(pool: pg.Pool): Store {
     async chain({ tree, run }, head, after) {
       return (await pool.query<Entry>(CHAIN, [tree, run, head, after])).rows;
     },
+    async putFile({ tree, run }, id, bytes) {
+      await pool
+        .query('INSERT INTO coppice_files VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING', [tree, run, id, bytes])
+        .catch(explainFilesFault);
+    },
+    async file({ tree, run }, id) {
+      const select = 'SELECT bytes FROM coppice_files WHERE tree = $1 AND run = $2 AND id = $3';
+      const found = await pool.query<{ bytes: Buffer }>(select, [tree, run, id]).catch(unlessNoTable);
+      const bytes = found?.rows[0]?.bytes;
+      return bytes && new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
+    },
     async erase(tree) {
-      return Boolean((await pool.query('DELETE FROM coppice_entries WHERE tree = $1', [tree])).rowCount);
+      const entries = await pool.query('DELETE FROM coppice_entries WHERE tree = $1', [tree]);
+      const files = await pool.query('DELETE FROM coppice_files WHERE tree = $1', [tree]).catch(unlessNoTable);
+      return Boolean(entries.rowCount || files?.rowCount);
     },
     async close() {
       if (!pool.ending) await pool.end();

@@ -3,6 +3,7 @@ import { mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'libsql';
+import { codeOf } from './faults.ts';
 import { checkSchemaVersion, SCHEMA_VERSION } from './schema.ts';
 import type { Entry, Store } from './store.ts';
 
@@ -18,6 +19,13 @@ const SCHEMA = `
   );
   PRAGMA application_id = ${APPLICATION_ID};
   PRAGMA user_version = ${SCHEMA_VERSION};`;
+
+// Added to a store that lacks it. Workers of earlier releases ignore it, so the schema's version stays.
+const FILES = `
+  CREATE TABLE IF NOT EXISTS files (
+    tree TEXT NOT NULL, run TEXT NOT NULL, id TEXT NOT NULL, bytes BLOB NOT NULL,
+    PRIMARY KEY (tree, run, id)
+  )`;
 
 // NORMAL outlasts a killed process without an fsync for each write. The log is folded in at 1 MB, to keep it small.
 const SETTINGS = `
@@ -45,6 +53,7 @@ export async function openSqlite(path: string): Promise<Store> {
     if (isEmpty(db)) db.transaction(() => isEmpty(db) && db.exec(SCHEMA)).immediate();
     await useWriteAheadLog(db);
     db.exec(SETTINGS);
+    db.exec(FILES);
     return sqliteStore(db);
   } catch (cause) {
     db.close();
@@ -85,7 +94,10 @@ function sqliteStore(db: Database.Database): Store {
   const insert = db.prepare('INSERT INTO entries VALUES (:tree, :run, :id, :prev, :body) ON CONFLICT DO NOTHING');
   const selectOne = db.prepare('SELECT body FROM entries WHERE tree = :tree AND run = :run AND id = :id');
   const selectChain = db.prepare(CHAIN);
-  const remove = db.prepare('DELETE FROM entries WHERE tree = :tree');
+  const insertFile = db.prepare('INSERT INTO files VALUES (:tree, :run, :id, :bytes) ON CONFLICT DO NOTHING');
+  const selectFile = db.prepare('SELECT bytes FROM files WHERE tree = :tree AND run = :run AND id = :id');
+  const removeEntries = db.prepare('DELETE FROM entries WHERE tree = :tree');
+  const removeFiles = db.prepare('DELETE FROM files WHERE tree = :tree');
 
   const bodyOf = (tree: string, run: string, id: string): string | undefined =>
     (selectOne.get({ tree, run, id }) as { body: string } | undefined)?.body;
@@ -122,9 +134,18 @@ function sqliteStore(db: Database.Database): Store {
         return bodies;
       }),
     chain: ({ tree, run }, head, after) => whileOpen(() => selectChain.all({ tree, run, head, after }) as Entry[]),
+    putFile: ({ tree, run }, id, bytes) =>
+      whileOpen(() => {
+        insertFile.run({ tree, run, id, bytes: Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length) });
+      }),
+    file: ({ tree, run }, id) =>
+      whileOpen(() => {
+        const bytes = (selectFile.get({ tree, run, id }) as { bytes: Buffer } | undefined)?.bytes;
+        return bytes && new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
+      }),
     erase: (tree) =>
       whileOpen(() => {
-        const { changes } = remove.run({ tree });
+        const changes = removeEntries.run({ tree }).changes + removeFiles.run({ tree }).changes;
         // The log still holds the erased text.
         db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
         return changes > 0;
@@ -138,8 +159,4 @@ function sqliteStore(db: Database.Database): Store {
       });
     },
   };
-}
-
-function codeOf(error: unknown): string | undefined {
-  return (error as { code?: string }).code;
 }

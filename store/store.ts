@@ -26,7 +26,10 @@ export interface Store {
    * If `after` is on that chain, only the entries after it.
    */
   chain(scope: StoreScope, head: string, after: string | null): Promise<Entry[]>;
-  /** Removes every entry of every tree that has had this id, and resolves to whether there were any. */
+  /** Adds the file unless its id is taken. Files and entries do not share ids. */
+  putFile(scope: StoreScope, id: string, bytes: Uint8Array): Promise<void>;
+  file(scope: StoreScope, id: string): Promise<Uint8Array | undefined>;
+  /** Removes every entry and file of every tree that has had this id, and resolves to whether there were any. */
   erase(tree: string): Promise<boolean>;
   close(): Promise<void>;
 }

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { inspect, promisify } from 'node:util';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import Database from 'libsql';
+import { TreeStore } from '../../activities/tree-store.ts';
 import { openStore } from '../../store/open.ts';
 import { freePort } from '../../worker/server/ports.ts';
 import { createDatabase, sql, startPostgres } from '../support/servers.ts';
@@ -99,6 +100,28 @@ describe.each([
     expect(await bodies()).toEqual([undefined, undefined, '2']);
   });
 
+  test('returns files as they were given, from no bytes to 20 MiB', async () => {
+    const tree = new TreeStore(await open(location), scope);
+    const partOfAnother = new Uint8Array([1, 0, 255, 92, 5]).subarray(1, 4);
+    for (const file of [new Uint8Array(), partOfAnother, randomBytes(20 * 1024 * 1024)]) {
+      expect(Buffer.compare(await tree.file(await tree.putFile(file)), file)).toBe(0);
+    }
+    expect(await tree.file('missing')).toBeUndefined();
+  });
+
+  test('names a file by its content, and keeps it to its tree until that is erased', async () => {
+    const store = await open(location);
+    const scopes = [scope, { ...scope, run: 'second' }, { ...scope, tree: `${scope.tree}0` }];
+    const trees = scopes.map((each) => new TreeStore(store, each));
+    const [file, id] = [Buffer.from('abc'), 'ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad'];
+    const sizes = () => Promise.all(trees.map(async (tree) => (await tree.file(id))?.length));
+    expect([await trees[0].putFile(file), await trees[0].putFile(file)]).toEqual([id, id]);
+    expect(await sizes()).toEqual([3, undefined, undefined]);
+    for (const tree of trees) await tree.putFile(file);
+    expect([await store.erase(scope.tree), await store.erase(scope.tree)]).toEqual([true, false]);
+    expect(await sizes()).toEqual([undefined, undefined, 3]);
+  });
+
   test('reads a chain of 10,000 entries, and 1,000 ids at once', async () => {
     const store = await open(location);
     const entries = Array.from({ length: 10_000 }, (_, n) => entry(`e${n}`, n ? `e${n - 1}` : null));
@@ -138,10 +161,21 @@ describe.each([
 });
 
 describe('a SQLite file', () => {
+  test('without a table for files gains one, and keeps its entries and its version', async () => {
+    const file = newFile();
+    await (await open(file)).put(scope, entry('a'));
+    execSqlite(file, 'DROP TABLE files');
+    const store = await open(file);
+    await store.putFile(scope, 'f', Uint8Array.of(1));
+    expect([(await store.get(scope, ['a'])).size, (await store.file(scope, 'f')).length]).toEqual([1, 1]);
+    const USER_VERSION_OFFSET = 60;
+    expect(readFileSync(file).readInt32BE(USER_VERSION_OFFSET)).toBe(1);
+  });
+
   test('from a later version is refused and left as it was', async () => {
     const file = newFile();
     await (await open(file)).close();
-    execSqlite(file, 'PRAGMA user_version = 2');
+    execSqlite(file, 'DROP TABLE files; PRAGMA user_version = 2');
     const before = readFileSync(file);
     expect(await refusal(file)).toMatch(/later version of Coppice.*schema 2.*Upgrade/);
     expect(readFileSync(file).equals(before)).toBe(true);
@@ -163,6 +197,7 @@ describe('a SQLite file', () => {
     const store = await open(file);
     const onDisk = () => readFileSync(file, 'latin1') + readFileSync(`${file}-wal`, 'latin1');
     await store.put(scope, entry('a', null, JSON.stringify('private '.repeat(3000))));
+    await store.putFile(scope, 'f', Buffer.from('private '.repeat(3000)));
     expect(onDisk().includes('private')).toBe(true);
     await store.erase(scope.tree);
     expect(onDisk().includes('private')).toBe(false);
@@ -174,15 +209,51 @@ describe('a PostgreSQL database', () => {
     const url = await newDatabase();
     await sql(url, 'CREATE TABLE coppice_schema AS SELECT 2 AS version');
     expect(await refusal(url)).toMatch(/later version of Coppice.*schema 2.*Upgrade/);
-    expect(await sql(url, `SELECT *, to_regclass('coppice_entries') AS entries FROM coppice_schema`)).toEqual([
-      { version: 2, entries: null },
-    ]);
+    expect(
+      await sql(
+        url,
+        `SELECT *, to_regclass('coppice_entries') AS entries, to_regclass('coppice_files') AS files FROM coppice_schema`,
+      ),
+    ).toEqual([{ version: 2, entries: null, files: null }]);
   });
 
   test('is set up once by workers that open it together', async () => {
     const url = await newDatabase();
     await Promise.all(Array.from({ length: 6 }, () => open(url)));
     expect(await sql(url, 'SELECT version FROM coppice_schema')).toEqual([{ version: 1 }]);
+  });
+
+  test('without a table for files gains one beside its others, from workers that open it together', async () => {
+    const url = await newDatabase();
+    await open(url);
+    await sql(url, 'DROP TABLE coppice_files; CREATE SCHEMA AUTHORIZATION CURRENT_USER');
+    await Promise.all(Array.from({ length: 6 }, () => open(url)));
+    expect(await sql(url, 'SELECT version FROM coppice_schema')).toEqual([{ version: 1 }]);
+    expect(await sql(url, 'SELECT FROM public.coppice_files')).toEqual([]);
+  });
+
+  test('serves a role that may not create tables, and says what to run once a file is to be stored', async () => {
+    const role = `worker_${randomBytes(8).toString('hex')}`;
+    await sql(postgres.url, `CREATE ROLE ${role} LOGIN PASSWORD '${role}'`);
+    cleanups.push(() => sql(postgres.url, `DROP ROLE ${role}`));
+    const url = await newDatabase();
+    await open(url);
+    await sql(
+      url,
+      `DROP TABLE coppice_files; REVOKE CREATE ON SCHEMA public FROM PUBLIC;
+       GRANT SELECT, INSERT, DELETE ON coppice_schema, coppice_entries TO ${role}`,
+    );
+    const store = await open(Object.assign(new URL(url), { username: role, password: role }).href);
+    await store.put(scope, entry('a'));
+    expect([await store.file(scope, 'f'), await store.erase(scope.tree)]).toEqual([undefined, true]);
+
+    const putFile = () => store.putFile(scope, 'f', Uint8Array.of(1));
+    const advised = async (statement) => statement.exec(await putFile().catch(String))[0];
+    await sql(url, await advised(/CREATE TABLE.*;/));
+    await expect(store.erase(scope.tree)).rejects.toThrow('may not use the table of files');
+    await sql(url, `${await advised(/GRANT.* TO/)} ${role}`);
+    await putFile();
+    expect([(await store.file(scope, 'f')).length, await store.erase(scope.tree)]).toEqual([1, true]);
   });
 
   test('is reached again after it drops an idle connection', async () => {
