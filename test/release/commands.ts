@@ -7,9 +7,10 @@ import * as today from '../../workflows/core/index.ts';
 import { ENGINE } from '../../workflows/protocol/engine.ts';
 import { RELEASED_CORES } from '../simulation/machine.ts';
 import { digestOf } from '../simulation/tape.ts';
+import { REPOSITORY } from '../support/command.ts';
 import { readTapes, seedsThatDiffer, simulatedTapes, TODAYS_EFFECTS, writeTapes } from './effects.ts';
 import { unmigratedFields } from './fields.ts';
-import { checksumOf, recordedFile, type Release, releases, REPOSITORY } from './releases.ts';
+import { checksumOf, recordedFile, type Release, releases } from './releases.ts';
 
 const TREES_FOR_FIELDS = 150;
 

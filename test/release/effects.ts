@@ -6,7 +6,8 @@ import fc from 'fast-check';
 import { scenario } from '../simulation/scenario.ts';
 import { type Core, digestOf, type Tape } from '../simulation/tape.ts';
 import { simulateTree } from '../simulation/tree.ts';
-import { recordedFile, REPOSITORY } from './releases.ts';
+import { REPOSITORY } from '../support/command.ts';
+import { recordedFile } from './releases.ts';
 
 const TREES = 500;
 

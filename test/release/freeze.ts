@@ -1,7 +1,8 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { build } from 'esbuild';
-import { frozenFile, REPOSITORY } from './releases.ts';
+import { REPOSITORY } from '../support/command.ts';
+import { frozenFile } from './releases.ts';
 
 /** Writes today's engine as one file that imports nothing of ours, and lists it beside the earlier ones. */
 export async function freeze(engine: number, version: string) {

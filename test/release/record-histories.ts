@@ -8,10 +8,11 @@ import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { Coppice } from '../../client/index.ts';
 import { quietLogs } from '../../worker/testing/quiet-logs.ts';
 import { startTestWorker } from '../../worker/testing/test-worker.ts';
+import { REPOSITORY } from '../support/command.ts';
 import { crew } from '../support/crew.ts';
 import { continueAsNew, familyOf } from '../support/histories.ts';
 import { CONTINUE_OFTEN, startTemporal } from '../support/servers.ts';
-import { recordedFile, REPOSITORY } from './releases.ts';
+import { recordedFile } from './releases.ts';
 
 /** Temporal's default holds the host's name. */
 const identity = 'recorder';

@@ -3,10 +3,9 @@ import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { REPOSITORY } from '../support/command.ts';
 
-export const REPOSITORY = fileURLToPath(new URL('../..', import.meta.url));
 const RECORDED = join(REPOSITORY, 'test/fixtures/recorded');
 
 export interface Release {

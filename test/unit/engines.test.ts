@@ -15,7 +15,8 @@ import { VIEWS } from '../../workflows/core/views.ts';
 import { activityNameOf } from '../../workflows/protocol/jobs.ts';
 import { ENGINE } from '../../workflows/protocol/engine.ts';
 import { recordOf } from '../../workflows/shell/carry.ts';
-import { checksumOf, recordedFile, releases, REPOSITORY, runCheck } from '../release/releases.ts';
+import { checksumOf, recordedFile, releases, runCheck } from '../release/releases.ts';
+import { REPOSITORY } from '../support/command.ts';
 import { LoneHandle } from '../support/lone-handle.ts';
 import { crew } from '../support/crew.ts';
 

@@ -7,9 +7,9 @@ export function quietLogs(): void {
   const logger = new DefaultLogger('WARN', ({ level, message, meta }) => {
     // Tests make models fail on purpose, and the Result says so.
     const stack = (meta?.error as Error | undefined)?.stack;
-    const treeFailed =
+    const workflowFailed =
       [WORKFLOW.tree, WORKFLOW.handle].includes(meta?.workflowType as never) && stack?.startsWith('ApplicationFailure');
-    if (message !== 'Activity failed' && !treeFailed) stderr.log(level, message, meta);
+    if (message !== 'Activity failed' && !workflowFailed) stderr.log(level, message, meta);
   });
   try {
     Runtime.install({ logger, telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' } } } });

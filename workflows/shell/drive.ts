@@ -16,7 +16,7 @@ import { type Carried, deflated, fits, withVerbs } from './carry.ts';
 import { detailsOf } from './details.ts';
 import { setHandlers, takeSignal } from './handlers.ts';
 import { perform } from './perform.ts';
-import { WorkflowRun } from './workflow-run.ts';
+import type { WorkflowRun } from './workflow-run.ts';
 
 const MiB = 1024 * 1024;
 const YEAR_MS = 365 * 86_400_000;

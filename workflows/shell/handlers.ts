@@ -1,4 +1,4 @@
-// Signals, Updates and queries. Handlers never throw, since a throw in one would stick the workflow.
+// Signals, Updates and queries. An Update may fail with an ApplicationFailure; any other throw sticks the workflow.
 import {
   ApplicationFailure,
   currentUpdateInfo,
@@ -18,7 +18,7 @@ import { jsonBytes, utf8Bytes } from '../protocol/text.ts';
 import type { Reply } from '../protocol/types.ts';
 import { nestsTooDeeply, parseVerb, type Verb, VERBS } from '../protocol/verbs.ts';
 import { evict } from './perform.ts';
-import { WorkflowRun } from './workflow-run.ts';
+import type { WorkflowRun } from './workflow-run.ts';
 
 const DESCRIPTIONS: Record<Verb, string> = {
   answer: 'Answer a request: {"id": "…", "ok": true}. Optional: data, reason, by.',

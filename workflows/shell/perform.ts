@@ -19,7 +19,7 @@ import type { HandleInput } from '../protocol/messages.ts';
 import { FAILURE, parentIdOf, SIGNAL, WORKFLOW, workflowIdOf } from '../protocol/names.ts';
 import { messageOf, preview } from '../protocol/text.ts';
 import { childSummary, jobSummary } from './details.ts';
-import { WorkflowRun } from './workflow-run.ts';
+import type { WorkflowRun } from './workflow-run.ts';
 
 const EVICTION_TRIES = 15;
 
