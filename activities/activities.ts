@@ -17,6 +17,7 @@ import { type RunningActivity, withHeartbeats } from './running-activity.ts';
 import { McpConnections } from './mcp/connections.ts';
 import { runModel } from './model/model-job.ts';
 import { TurnGate } from './model/turn-gate.ts';
+import { patientStore } from './patient-store.ts';
 import { openStore } from '../store/open.ts';
 import { clearUpReset, salvage } from './salvage.ts';
 import { reviewTask, runTool } from './tools/tool-job.ts';
@@ -69,7 +70,7 @@ export async function openActivities(options: HostOptions, storeLocation: string
     throw new TypeError('createWorker: heartbeatTimeoutMs must be at least twice heartbeatMs');
   const activitySlots = slots ?? 2 * maxConcurrentTurns + 1000;
   const definitions = await defineAll(options.agents, options.model, heartbeatTimeoutMs);
-  const store = await openStore(storeLocation);
+  const store = patientStore(await openStore(storeLocation));
   const gate = new TurnGate(maxConcurrentTurns, Math.ceil(activitySlots / 2));
   const host: Host = { options, definitions, conversations: new Conversations(store), mcp: new McpConnections(), gate };
 

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { ApplicationFailure } from '@temporalio/activity';
 import { INLINE } from '../workflows/protocol/limits.ts';
 import { FAILURE } from '../workflows/protocol/names.ts';
@@ -37,15 +37,19 @@ export class TreeStore {
     };
   }
 
-  /** Returns the entry that stands, which is another attempt's if that came first. */
+  /** Returns `body` itself, or the entry that stands if another attempt came first with a different one. */
   async put<T>(id: string, body: T, prev: string | null = null): Promise<T> {
-    const standing = await this.store.put(this.scope, { id, prev, body: JSON.stringify(body) });
-    return standing === undefined ? body : (JSON.parse(standing) as T);
+    const json = JSON.stringify(body);
+    // A write that is repeated because its acknowledgement was lost finds its own entry.
+    const standing = (await this.store.put(this.scope, { id, prev, body: json })) ?? json;
+    return standing === json ? body : (JSON.parse(standing) as T);
   }
 
   /** Marks that something is about to be done. False if an earlier attempt already got that far. */
   async begin(id: string, options?: { flush: boolean }): Promise<boolean> {
-    return (await this.store.put(this.scope, { id: `${id}:began`, prev: null, body: '{}' }, options)) === undefined;
+    // Random, so that a write that is repeated can tell its own marker from another attempt's.
+    const body = `"${randomUUID().slice(-12)}"`;
+    return ((await this.store.put(this.scope, { id: `${id}:began`, prev: null, body }, options)) ?? body) === body;
   }
 
   async hasBegun(id: string): Promise<boolean> {

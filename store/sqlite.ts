@@ -1,15 +1,14 @@
 import { existsSync, statSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'libsql';
-import { codeOf } from './faults.ts';
+import { codeOf, isPassing } from './faults.ts';
 import { checkSchemaVersion, SCHEMA_VERSION } from './schema.ts';
+import { BUSY_TIMEOUT_MS, emptyLog, inTransaction, isLocked, whenUnlocked } from './sqlite-locks.ts';
 import type { Entry, Store } from './store.ts';
 
 /** "Copp", in the header field by which SQLite files name their program. */
 const APPLICATION_ID = 0x436f7070;
-const BUSY_TIMEOUT_MS = 15_000;
 
 // The body comes last, so that walking a chain reads none of it.
 const SCHEMA = `
@@ -50,8 +49,9 @@ export async function openSqlite(path: string): Promise<Store> {
   }
   const db = new Database(path, { timeout: BUSY_TIMEOUT_MS });
   try {
-    if (isEmpty(db)) db.transaction(() => isEmpty(db) && db.exec(SCHEMA)).immediate();
-    await useWriteAheadLog(db);
+    if (isEmpty(db)) inTransaction(db, () => isEmpty(db) && db.exec(SCHEMA));
+    // SQLite does not apply its busy timeout to this switch, and workers that start together all make it.
+    await whenUnlocked(() => db.exec('PRAGMA journal_mode = WAL'));
     db.exec(SETTINGS);
     db.exec(FILES);
     return sqliteStore(db);
@@ -76,20 +76,6 @@ function isEmpty(db: Database.Database): boolean {
   return false;
 }
 
-/** SQLite does not apply its busy timeout to this switch, and workers that start together all make it. */
-async function useWriteAheadLog(db: Database.Database): Promise<void> {
-  const deadline = Date.now() + BUSY_TIMEOUT_MS;
-  for (;;) {
-    try {
-      db.exec('PRAGMA journal_mode = WAL');
-      return;
-    } catch (error) {
-      if (codeOf(error) !== 'SQLITE_BUSY' || Date.now() > deadline) throw error;
-      await sleep(10);
-    }
-  }
-}
-
 function sqliteStore(db: Database.Database): Store {
   const insert = db.prepare('INSERT INTO entries VALUES (:tree, :run, :id, :prev, :body) ON CONFLICT DO NOTHING');
   const selectOne = db.prepare('SELECT body FROM entries WHERE tree = :tree AND run = :run AND id = :id');
@@ -99,14 +85,17 @@ function sqliteStore(db: Database.Database): Store {
   const removeEntries = db.prepare('DELETE FROM entries WHERE tree = :tree');
   const removeFiles = db.prepare('DELETE FROM files WHERE tree = :tree');
 
+  // From here on `whenUnlocked` does the waiting.
+  db.exec('PRAGMA busy_timeout = 0');
+
   const bodyOf = (tree: string, run: string, id: string): string | undefined =>
     (selectOne.get({ tree, run, id }) as { body: string } | undefined)?.body;
 
   /** The driver is synchronous, and its statements go on working after close(). */
   const whileOpen = <T>(work: () => T): Promise<T> =>
-    new Promise((resolve) => {
+    whenUnlocked(() => {
       if (!db.open) throw new Error('The store is closed.');
-      resolve(work());
+      return work();
     });
 
   return {
@@ -114,12 +103,9 @@ function sqliteStore(db: Database.Database): Store {
       whileOpen(() => {
         if (options?.flush) db.exec('PRAGMA synchronous = FULL');
         try {
-          // The loop turns again only if the tree is erased between the two statements.
-          while (insert.run({ tree, run, id, prev, body }).changes === 0) {
-            const standing = bodyOf(tree, run, id);
-            if (standing !== undefined) return standing;
-          }
-          return undefined;
+          return inTransaction(db, () =>
+            insert.run({ tree, run, id, prev, body }).changes === 0 ? bodyOf(tree, run, id) : undefined,
+          );
         } finally {
           if (options?.flush) db.exec('PRAGMA synchronous = NORMAL');
         }
@@ -136,26 +122,35 @@ function sqliteStore(db: Database.Database): Store {
     chain: ({ tree, run }, head, after) => whileOpen(() => selectChain.all({ tree, run, head, after }) as Entry[]),
     putFile: ({ tree, run }, id, bytes) =>
       whileOpen(() => {
-        insertFile.run({ tree, run, id, bytes: Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length) });
+        const blob = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+        inTransaction(db, () => insertFile.run({ tree, run, id, bytes: blob }));
       }),
     file: ({ tree, run }, id) =>
       whileOpen(() => {
         const bytes = (selectFile.get({ tree, run, id }) as { bytes: Buffer } | undefined)?.bytes;
         return bytes && new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
       }),
-    erase: (tree) =>
-      whileOpen(() => {
-        const changes = removeEntries.run({ tree }).changes + removeFiles.run({ tree }).changes;
-        // The log still holds the erased text.
-        db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
-        return changes > 0;
-      }),
+    async erase(tree) {
+      const remove = (): number => removeEntries.run({ tree }).changes + removeFiles.run({ tree }).changes;
+      const changes = await whileOpen(() => inTransaction(db, remove));
+      // The log still holds the erased text. If others keep it busy for too long, a later checkpoint clears it.
+      await whileOpen(() => emptyLog(db)).catch((error: unknown) => {
+        if (!isLocked(error)) throw error;
+      });
+      return changes > 0;
+    },
     async close() {
       if (!db.open) return;
       await whileOpen(() => {
         // The file stays open until the statements are collected, so make it complete now, unless another is busy with it.
-        db.exec('PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)');
-        db.close();
+        try {
+          db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+        } catch (error) {
+          // On a full disk the log stays, and holds all that was written.
+          if (!isPassing(error)) throw error;
+        } finally {
+          db.close();
+        }
       });
     },
   };
