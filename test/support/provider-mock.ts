@@ -1,21 +1,52 @@
 import { once } from 'node:events';
-import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
+import { createServer, type IncomingHttpHeaders } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { json } from 'node:stream/consumers';
+import { buffer } from 'node:stream/consumers';
 import { anthropic } from './provider-mock/anthropic.ts';
-import type { MockReply, Wire } from './provider-mock/dialect.ts';
-import { openai } from './provider-mock/openai.ts';
+import { bedrock } from './provider-mock/bedrock.ts';
+import type { Exchange, Memory, MockOptions, MockReply, Wire } from './provider-mock/dialect.ts';
+import { google } from './provider-mock/google.ts';
+import { mistral } from './provider-mock/mistral.ts';
+import { ollama } from './provider-mock/ollama.ts';
+import { openaiChat } from './provider-mock/openai-chat.ts';
+import { openaiResponses } from './provider-mock/openai-responses.ts';
+import { openrouter } from './provider-mock/openrouter.ts';
+import { play, sendFailure } from './provider-mock/play.ts';
+import { refusalOf } from './provider-mock/refusal.ts';
+import { randomId } from './provider-mock/values.ts';
+import { countTokens, type View, viewOf } from './provider-mock/view.ts';
+import { vllm } from './provider-mock/vllm.ts';
 
-export type { MockReply };
-export const DIALECTS = ['vllm', 'anthropic'] as const;
-export type Dialect = (typeof DIALECTS)[number];
+export type { MockOptions, MockReply };
+
+const WIRES = {
+  'openai-responses': openaiResponses,
+  'openai-chat': openaiChat,
+  anthropic,
+  google,
+  bedrock,
+  vllm,
+  ollama,
+  mistral,
+  openrouter,
+} satisfies Record<string, Wire>;
+
+export type Dialect = keyof typeof WIRES;
+export const DIALECTS = Object.keys(WIRES) as Dialect[];
 
 export interface MockRequest {
   body: any;
   headers: IncomingHttpHeaders;
+  modelId: string;
+  /** What the request says, in no dialect. */
+  view: View;
+  /** Its size by the mock's count. */
+  tokens: number;
   receivedAt: number;
-  /** Why it got a 400, if the real provider would have refused it. Such a request uses up no reply. */
+  /** The provider's words, if it would have refused the request for its content or size. That uses up no reply. */
   rejected?: string;
+  /** How many characters of an `endless` reply have been written. */
+  streamed: number;
   /** Whether the client hung up before the reply ended. */
   aborted: boolean;
   /** Settles when the exchange is over, however it ended. */
@@ -26,51 +57,96 @@ export interface MockRequest {
 export type MockScript =
   (MockReply | string)[] | ((request: MockRequest, index: number) => MockReply | string | Promise<MockReply | string>);
 
-/** A provider on loopback for the real AI SDK packages to talk to. It streams, and is as strict as the real one. */
-export async function startProviderMock(dialect: Dialect, script: MockScript) {
-  const wire = { vllm: openai, anthropic }[dialect];
-  const apiKey = 'sk-mock-4f9c2e7a1b8d6035';
+/**
+ * A provider on loopback for the real AI SDK packages to talk to. It streams, and is as strict as the real one.
+ * Each rule names its source. One marked "from memory" has not been checked against any, nor has its wording.
+ */
+export async function startProviderMock(dialect: Dialect, script: MockScript, options: MockOptions = {}) {
+  const wire: Wire = WIRES[dialect];
+  const connect = await wire.load();
+  const apiKey = `sk-mock-${randomId(24)}`;
   const requests: MockRequest[] = [];
-  const signed = new Map<string, string>();
+  const memory: Memory = { signed: new Map(), items: new Map() };
   let accepted = 0;
 
   const server = createServer(async (incoming, response) => {
+    const { headers } = incoming;
     try {
-      const body = await json(incoming);
-      const ended = once(response, 'close');
-      const request: MockRequest = { body, headers: incoming.headers, receivedAt: Date.now(), aborted: false, ended };
+      const raw = await buffer(incoming);
+      const body = JSON.parse(raw.toString());
+      const path = wire.path.exec(decodeURIComponent(incoming.url!));
+      if (!path || !(path[1] || body.stream)) throw new Error('only streaming requests are served');
+      const modelId = path[1] ?? body.model;
+      const reading = wire.read(body, memory);
+      const [view, tokens] = [viewOf(reading), countTokens(reading)];
+      const key = String(headers[wire.keyHeader ?? 'authorization']).replace('Bearer ', '');
+      const exchange: Exchange = { body, modelId, key, view, tokens, memory, options: mock.options };
+      const refusal = refusalOf(wire, exchange, raw.length);
+
+      const request: MockRequest = {
+        body,
+        headers,
+        modelId,
+        view,
+        tokens,
+        receivedAt: Date.now(),
+        rejected: refusal?.message,
+        streamed: 0,
+        aborted: false,
+        ended: once(response, 'close'),
+      };
       let isBrokenByUs = false;
       response.prependListener('close', () => (request.aborted = !response.writableEnded && !isBrokenByUs));
-      request.rejected = faultIn(body) ?? wire.faultIn(body, signed);
       requests.push(request);
       server.emit('recorded');
 
-      const key = wire.keyOf(incoming.headers);
-      if (key !== apiKey) return sendError(response, wire.error('auth', key));
-      if (request.rejected) return sendError(response, wire.error('invalid', request.rejected));
+      if (key !== apiKey) return sendFailure(response, wire.errors(exchange).auth);
+      if (refusal) return sendFailure(response, refusal);
 
       const index = accepted++;
       const next = typeof script === 'function' ? await script(request, index) : script[index];
       if (next === undefined) throw new Error(`the script has no reply ${index + 1}`);
-      const reply = typeof next === 'string' ? { text: next } : next;
-      if (reply.reasoning?.signature) signed.set(reply.reasoning.signature, reply.reasoning.text);
-      if ((await play(reply, wire, response, index, key)) === 'break') {
-        isBrokenByUs = true;
-        response.destroy();
-      }
+      await play(typeof next === 'string' ? { text: next } : next, wire, exchange, response, {
+        onBreak: () => (isBrokenByUs = true),
+        onEndless: (chars) => (request.streamed += chars),
+        onUsage({ prompt, output }) {
+          const { billed } = mock;
+          mock.billed = {
+            input: billed.input + prompt,
+            output: billed.output + output,
+            total: billed.total + prompt + output,
+          };
+        },
+      });
     } catch (error) {
       if (response.headersSent) response.destroy();
-      else sendError(response, wire.error('invalid', `Provider mock: ${error}`));
+      else sendFailure(response, wire.invalid(`Provider mock: ${error}`));
     }
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`;
 
-  return {
-    model: wire.model(url, apiKey),
+  function modelOf(modelId = wire.modelId, key = apiKey) {
+    // Given no key, a package would look for credentials elsewhere.
+    if (!key.trim()) throw new Error('Provider mock: the key must not be blank');
+    const provider = connect({ baseURL: url, apiKey: key });
+    return provider[wire.method ?? 'languageModel'](modelId);
+  }
+
+  const mock = {
+    model: modelOf(),
+    modelOf,
+    /** The package's provider object, for its provider-defined tools. */
+    provider: connect({ baseURL: url, apiKey }),
     url,
     apiKey,
+    /** Read anew for each request. */
+    options,
     requests,
+    /** The usage of the replies that were streamed to their end. `input` includes cached tokens. */
+    billed: { input: 0, output: 0, total: 0 },
+    /** Drops the items that OpenAI's Responses API has stored, as it does after 30 days. */
+    forget: () => memory.items.clear(),
     /** Waits for the request of this number, counted from 1. */
     async received(count: number) {
       while (requests.length < count) await once(server, 'recorded');
@@ -82,45 +158,7 @@ export async function startProviderMock(dialect: Dialect, script: MockScript) {
       await closed;
     },
   };
+  return mock;
 }
 
 export type ProviderMock = Awaited<ReturnType<typeof startProviderMock>>;
-
-async function play(reply: MockReply, wire: Wire, response: ServerResponse, index: number, key: string) {
-  if (reply.holdAfter === undefined) await reply.hold;
-  if (reply.silent) return;
-  if (reply.error) {
-    const headers = reply.retryAfter === undefined ? {} : { 'retry-after': String(reply.retryAfter) };
-    return sendError(response, wire.error(reply.error, key), headers);
-  }
-
-  const write = (events: string) => new Promise((resolve) => response.write(events, resolve));
-  const { start, chunks, end } = wire.stream(reply, index);
-  response.writeHead(200, { 'content-type': 'text/event-stream' });
-  await write(start);
-  // A count past the last chunk means just before the end.
-  const isAt = (count: number | undefined, sent: number) => Math.min(count ?? -1, chunks.length) === sent;
-  for (let sent = 0; sent <= chunks.length; sent++) {
-    if (isAt(reply.holdAfter, sent)) await reply.hold;
-    if (isAt(reply.silentAfter, sent)) return;
-    if (isAt(reply.breakAfter, sent)) return 'break';
-    if (isAt(reply.errorAfter, sent)) return void response.end(wire.errorEvent);
-    if (sent < chunks.length) await write(chunks[sent]!);
-  }
-  response.end(end);
-}
-
-function sendError(response: ServerResponse, { status, body }: ReturnType<Wire['error']>, headers = {}) {
-  response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body));
-}
-
-function faultIn(body: any): string | undefined {
-  if (hasLoneSurrogate(body)) return 'The request body is not valid JSON: lone surrogate in string';
-  if (!body.messages?.length) return 'messages: at least one message is required';
-  if (!body.stream) return 'Provider mock: only streaming requests are served';
-}
-
-function hasLoneSurrogate(value: unknown): boolean {
-  if (typeof value === 'string') return /\p{Surrogate}/u.test(value);
-  return typeof value === 'object' && value !== null && Object.entries(value).flat().some(hasLoneSurrogate);
-}

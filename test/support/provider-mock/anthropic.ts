@@ -1,54 +1,97 @@
-import { createAnthropic } from '@ai-sdk/anthropic';
-import { faultInToolNames, isObject, LEGAL_NAME, withDefaults, type Wire } from './dialect.ts';
+import { signThinking } from './claude-thinking.ts';
+import { claudeFaults, outputLimitOf, promptTooLong } from './claude.ts';
+import type { Wire } from './dialect.ts';
+import { newSignature, sign } from './reply.ts';
+import { MIB, partsOf, randomId, typedEvent } from './values.ts';
+import { Reading } from './view.ts';
 
-const MODEL = 'claude-sonnet-4-5';
-const LEGAL_ID = /^[a-zA-Z0-9_-]+$/;
-const event = (type: string, data: object = {}) => `event: ${type}\ndata: ${JSON.stringify({ type, ...data })}\n\n`;
+// Statuses and types: platform.claude.com/docs/api/errors
 const failure = (status: number, type: string, message: string) => ({
   status,
   body: { type: 'error', error: { type, message } },
+  message,
 });
+const invalid = (message: string) => failure(400, 'invalid_request_error', message);
 const overloaded = failure(529, 'overloaded_error', 'Overloaded');
 
 export const anthropic: Wire = {
-  model: (baseURL, apiKey) => createAnthropic({ baseURL, apiKey })(MODEL),
-  keyOf: (headers) => String(headers['x-api-key']),
-  errorEvent: event('error', overloaded.body),
+  modelId: 'claude-sonnet-4-5',
+  load: async () => (await import('@ai-sdk/anthropic')).createAnthropic,
+  path: /^\/v1\/messages$/,
+  keyHeader: 'x-api-key',
+  read: readMessages,
 
-  error: (kind, detail) =>
-    ({
-      invalid: failure(400, 'invalid_request_error', detail),
-      // Anthropic does not echo the key, but a gateway in front of it may.
-      auth: failure(401, 'authentication_error', `invalid x-api-key: ${detail}`),
-      'rate-limit': failure(429, 'rate_limit_error', 'This request would exceed the rate limit for your organization.'),
-      quota: failure(400, 'invalid_request_error', 'Your credit balance is too low to access the Anthropic API.'),
-      server: failure(500, 'api_error', 'Internal server error'),
-      overloaded,
-      'context-overflow': failure(400, 'invalid_request_error', 'prompt is too long: 205113 tokens > 200000 maximum'),
-    })[kind],
+  *faults({ body, modelId, memory }) {
+    const limit = outputLimitOf(modelId);
+    // From memory.
+    if (body.max_tokens < 1) yield 'max_tokens: Input should be greater than or equal to 1';
+    if (body.max_tokens > limit) {
+      yield `max_tokens: ${body.max_tokens} > ${limit}, which is the maximum allowed number of output tokens for ${modelId}`;
+    }
+    yield* claudeFaults(body, memory);
+  },
 
-  stream(reply, index) {
-    const { texts, calls, usage, finish } = withDefaults(reply, index);
+  invalid,
+  errors: ({ key, modelId }) => ({
+    // Anthropic does not echo the key, but a gateway in front of it may.
+    auth: failure(401, 'authentication_error', `invalid x-api-key: ${key}`),
+    // github.com/FoundationAgents/OpenManus/issues/746
+    'rate-limit': failure(
+      429,
+      'rate_limit_error',
+      'This request would exceed the rate limit for your organization of 20,000 input tokens per minute. Please reduce the prompt length or the maximum tokens requested, or try again later.',
+    ),
+    // github.com/anthropics/claude-code/issues/38035
+    'spend-cap': invalid(
+      'You have reached your specified API usage limits. You will regain access on 2026-04-01 at 00:00 UTC.',
+    ),
+    // The wording from here on is from memory.
+    quota: invalid(
+      'Your credit balance is too low to access the Anthropic API. Please go to Plans & Billing to upgrade or purchase credits.',
+    ),
+    server: failure(500, 'api_error', 'Internal server error'),
+    overloaded,
+    'model-not-found': failure(404, 'not_found_error', `model: ${modelId}`),
+  }),
+  noVision: (modelId) => invalid(`'${modelId}' does not support image input.`),
+  requestLimit: { bytes: 32 * MIB, failure: failure(413, 'request_too_large', 'Request exceeds the maximum size') },
+  overflow: (sizes) => invalid(promptTooLong(sizes)),
+
+  callId: () => `toolu_01${randomId(22)}`,
+  stream({ reasoning, webSearch, texts, calls, usage, finishIn }, { body, modelId, memory }) {
     const chunks: string[] = [];
     let blocks = 0;
     /** Each group of deltas is one chunk. */
-    const addBlock = (content_block: object, groups: object[][]) => {
+    const block = (content_block: object, groups: object[][] = [[]]) => {
       const index = blocks++;
-      const parts = groups.map((group) => group.map((delta) => event('content_block_delta', { index, delta })));
-      parts[0]!.unshift(event('content_block_start', { index, content_block }));
-      parts.at(-1)!.push(event('content_block_stop', { index }));
-      chunks.push(...parts.map((events) => events.join('')));
+      const parts = groups.map((group) => group.map((delta) => typedEvent('content_block_delta', { index, delta })));
+      parts[0]!.unshift(typedEvent('content_block_start', { index, content_block }));
+      parts.at(-1)!.push(typedEvent('content_block_stop', { index }));
+      return parts.map((events) => events.join(''));
     };
-    if (reply.reasoning) {
-      const { text: thinking, signature } = reply.reasoning;
+    const inputOf = (pieces: string[]) => [pieces.map((partial_json) => ({ type: 'input_json_delta', partial_json }))];
+
+    if (reasoning) {
+      const { text: thinking, signature } = reasoning;
+      signThinking(body, memory, reasoning);
       const signing = signature ? [{ type: 'signature_delta', signature }] : [];
-      addBlock({ type: 'thinking', thinking: '' }, [[{ type: 'thinking_delta', thinking }, ...signing]]);
+      chunks.push(...block({ type: 'thinking', thinking: '' }, [[{ type: 'thinking_delta', thinking }, ...signing]]));
+    }
+    if (webSearch) {
+      const id = `srvtoolu_01${randomId(22)}`;
+      const input = inputOf([JSON.stringify({ query: webSearch.query })]);
+      const events = block({ type: 'server_tool_use', id, name: 'web_search', input: {} }, input);
+      const content = webSearch.results?.map(({ url, title = url }) => {
+        const encrypted_content = sign(memory, newSignature());
+        return { type: 'web_search_result', url, title, encrypted_content, page_age: null };
+      });
+      if (content) events.push(...block({ type: 'web_search_tool_result', tool_use_id: id, content }));
+      chunks.push(events.join(''));
     }
     const textDeltas = texts.map((text) => [{ type: 'text_delta', text }]);
-    if (texts.length > 0) addBlock({ type: 'text', text: '' }, textDeltas);
+    if (texts.length > 0) chunks.push(...block({ type: 'text', text: '' }, textDeltas));
     for (const { id, name, pieces } of calls) {
-      const deltas = pieces.map((partial_json) => ({ type: 'input_json_delta', partial_json }));
-      addBlock({ type: 'tool_use', id, name, input: {} }, [deltas]);
+      chunks.push(...block({ type: 'tool_use', id, name, input: {} }, inputOf(pieces)));
     }
 
     // The provider package refuses a stream without these fields, so "no usage" is zeros, as proxies send it.
@@ -58,56 +101,44 @@ export const anthropic: Wire = {
       cache_creation_input_tokens: usage?.cacheWrite ?? 0,
       output_tokens: 0,
     };
-    const message = { id: `msg_${index}`, type: 'message', role: 'assistant', model: MODEL, content: [] };
-    const start = event('message_start', { message: { ...message, usage: inputUsage } });
-    if (finish === 'none') return { start, chunks, end: '' };
-
-    const reasons = { stop: calls.length ? 'tool_use' : 'end_turn', length: 'max_tokens', 'content-filter': 'refusal' };
-    const delta = { stop_reason: reasons[finish], stop_sequence: null };
-    const end = event('message_delta', { delta, usage: { output_tokens: usage?.output ?? 0 } }) + event('message_stop');
-    return { start, chunks, end };
-  },
-
-  faultIn(body, signed) {
-    const seen = new Set<string>();
-    const open = new Set<string>();
-    const unanswered = () => `tool_use ids without a tool_result immediately after: ${[...open].join(', ')}`;
-    for (const [at, { content }] of body.messages.entries()) {
-      const blocks = typeof content === 'string' ? [{ type: 'text', text: content }] : content;
-      if (blocks.length === 0) return `messages.${at}: content must be non-empty`;
-      const firstOther = blocks.findIndex((block: any) => block.type !== 'tool_result');
-      const results = firstOther < 0 ? blocks : blocks.slice(0, firstOther);
-      for (const result of results) {
-        if (!open.delete(result.tool_use_id)) return `messages.${at}: a tool_result for no open tool_use`;
-        if (result.is_error && !result.content?.length) return `messages.${at}: an error result must have content`;
-        if (Array.isArray(result.content) && result.content.some(isBlank)) return `messages.${at}: empty text block`;
-      }
-      if (open.size > 0) return unanswered();
-      for (const block of blocks.slice(results.length)) {
-        const fault = faultInBlock(block, seen, signed);
-        if (fault) return `messages.${at}: ${fault}`;
-        if (block.type === 'tool_use') for (const ids of [seen, open]) ids.add(block.id);
-      }
-    }
-    if (open.size > 0) return unanswered();
-    if (Array.isArray(body.system) && body.system.some(isBlank)) return 'system: empty text block';
-    return faultInToolNames((body.tools ?? []).map((tool: any) => tool.name));
+    const message = { id: `msg_01${randomId(22)}`, type: 'message', role: 'assistant', model: modelId, content: [] };
+    const words = { stop: 'end_turn', calls: 'tool_use', length: 'max_tokens', 'content-filter': 'refusal' };
+    const delta = { stop_reason: finishIn(words), stop_sequence: null };
+    return {
+      start: typedEvent('message_start', { message: { ...message, usage: inputUsage } }),
+      chunks,
+      end:
+        typedEvent('message_delta', { delta, usage: { output_tokens: usage?.output ?? 0 } }) +
+        typedEvent('message_stop'),
+      failWith: ({ body }, kind) => typedEvent('error', kind === 'server' ? overloaded.body : (body as object)),
+    };
   },
 };
 
-function isBlank(block: any) {
-  return block.type === 'text' && block.text.trim() === '';
-}
+/** Reads a body of the Messages API. */
+export function readMessages({ system, tools = [], tool_choice, max_tokens, messages = [] }: any) {
+  const reading = new Reading();
+  reading.system = partsOf(system).map(({ text }) => text);
+  reading.tools = tools.map(({ name, description, input_schema }: any) => ({
+    name,
+    description,
+    schema: input_schema,
+  }));
+  reading.forbidsCalls = tool_choice?.type === 'none';
+  reading.outputCap = max_tokens;
 
-function faultInBlock(block: any, seen: Set<string>, signed: Map<string, string>) {
-  if (isBlank(block)) return 'empty text block';
-  if (block.type === 'tool_result') return 'tool_result blocks must come first';
-  if (block.type === 'thinking' && signed.get(block.signature) !== block.thinking) {
-    return 'invalid signature in thinking block';
+  function read(block: any) {
+    const { type, source } = block;
+    if (type === 'text') reading.addText(block.text);
+    else if (type.endsWith('thinking')) reading.reasoning.push(block.thinking, block.signature, block.data);
+    else if (type.endsWith('tool_use')) reading.addCall(block.id, block.input);
+    else if (type === 'tool_result') partsOf(block.content).forEach(read);
+    else if (source) {
+      const mediaType = source.media_type ?? (type === 'image' ? 'image/*' : 'application/pdf');
+      const base64 = source.type === 'text' ? Buffer.from(source.data).toString('base64') : source.data;
+      reading.media.push({ mediaType, base64 });
+    } else reading.addText(block.content);
   }
-  if (block.type !== 'tool_use') return;
-  if (!LEGAL_ID.test(block.id)) return `the tool_use id does not match ${LEGAL_ID}`;
-  if (seen.has(block.id)) return `duplicate tool_use id ${block.id}`;
-  if (!LEGAL_NAME.test(block.name)) return `the tool_use name does not match ${LEGAL_NAME}`;
-  if (!isObject(block.input)) return 'tool_use input must be a JSON object';
+  for (const { content } of messages) partsOf(content).forEach(read);
+  return reading;
 }
