@@ -78,7 +78,7 @@ describe.each(DIALECTS)('the %s provider mock', (dialect) => {
     ]);
     const cut = await ask();
     expect([cut.finish, cut.usage.totalTokens ?? 0]).toEqual(['length', 0]);
-    expect((await ask()).finish).toBe(dialect === 'mistral' ? 'other' : 'content-filter');
+    expect(await ask()).toMatchObject(dialect === 'mistral' ? { raw: 'error' } : { finish: 'content-filter' });
     expect((await ask()).finish).not.toBe('stop');
     expect((await ask()).raw).toBe('OTHER');
     expect((await ask({ maxOutputTokens: 77 })).usage.outputTokens).toBe(77);

@@ -53,6 +53,7 @@ export const anthropic: Wire = {
     overloaded,
     'model-not-found': failure(404, 'not_found_error', `model: ${modelId}`),
   }),
+  // From memory.
   noVision: (modelId) => invalid(`'${modelId}' does not support image input.`),
   requestLimit: { bytes: 32 * MIB, failure: failure(413, 'request_too_large', 'Request exceeds the maximum size') },
   overflow: (sizes) => invalid(promptTooLong(sizes)),

@@ -24,7 +24,7 @@ function asBlocks(blocks: any[] = []): object[] {
     if (text !== undefined) return { type: 'text', text };
     if (toolUse) return { type: 'tool_use', id: toolUse.toolUseId, name: toolUse.name, input: toolUse.input };
     if (toolResult) {
-      // Whether Claude takes a blank result from Bedrock is disputed, so only an empty one is refused, below.
+      // No report shows a result of white space refused, so it passes. An empty one is refused below.
       const content = asBlocks(toolResult.content.filter(({ text }: any) => text?.trim() !== ''));
       return { type: 'tool_result', tool_use_id: toolResult.toolUseId, content };
     }
@@ -93,7 +93,7 @@ export function* converseFaults({ system = [], messages, toolConfig, inferenceCo
   if (firstRepeated(names) !== undefined) {
     yield "Messages can't contain duplicate document names. Rename the document and retry your request.";
   }
-  // The limit holds for the whole request: github.com/aws-samples/generative-ai-use-cases/issues/1685
+  // github.com/aws-samples/generative-ai-use-cases/issues/1685. That it counts the whole request is from memory.
   if (names.length > 5) yield "You can't include more than 5 documents in a request.";
 }
 

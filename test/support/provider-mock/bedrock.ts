@@ -64,6 +64,7 @@ export const bedrock: Wire = {
     overloaded: failure(503, 'ServiceUnavailableException', 'Bedrock is unable to process your request.'),
     'model-not-found': invalid('The provided model identifier is invalid.'),
   }),
+  // These two are from memory.
   noVision: () =>
     invalid(
       "This model doesn't support the image content block that you provided. Update the content block and try again.",

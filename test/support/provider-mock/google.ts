@@ -55,6 +55,7 @@ export const google: Wire = {
       `models/${modelId} is not found for API version v1beta, or is not supported for generateContent.`,
     ),
   }),
+  // These two are from memory.
   noVision: (modelId) => invalid(`Image input modality is not enabled for models/${modelId}`),
   requestLimit: { bytes: 20 * MIB, failure: invalid(`Request payload size exceeds the limit: ${20 * MIB} bytes.`) },
   // github.com/google-gemini/gemini-cli/issues/13006

@@ -71,6 +71,7 @@ export const mistral: Wire = {
     server: failure(500, 'internal_server_error', '1000', 'Service unavailable.'),
     'model-not-found': failure(400, 'invalid_model', '1500', `Invalid model: ${modelId}`),
   }),
+  // From memory.
   noVision: () => failure(400, 'invalid_request_invalid_args', '3051', 'Image input is not enabled for this model'),
   // The message is as public code quotes it.
   overflow: ({ input, limit }) =>

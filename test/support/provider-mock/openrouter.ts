@@ -3,7 +3,7 @@ import * as chat from './chat-completions.ts';
 import { signThinking } from './claude-thinking.ts';
 import { claudeFaults } from './claude.ts';
 import type { Failure, Wire } from './dialect.ts';
-import { parsed, partsOf, randomId } from './values.ts';
+import { parsed, partsOf } from './values.ts';
 
 // Statuses and the body's form: openrouter.ai/docs/api/reference/errors-and-debugging
 const failure = (code: number, message: string, metadata?: object) => ({

@@ -59,6 +59,7 @@ export const vllm: Wire = {
     server: failure(500, 'InternalServerError', 'EngineCore encountered an issue.'),
     'model-not-found': failure(404, 'NotFoundError', `The model \`${exchange.modelId}\` does not exist.`),
   }),
+  // From memory.
   noVision: (modelId) => invalid(`${modelId} is not a multimodal model`),
   countsCap: true,
   // github.com/vllm-project/vllm/issues/42474
