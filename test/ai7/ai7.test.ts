@@ -7,7 +7,17 @@ import { REPOSITORY } from '../support/command.ts';
 import { sh, withNode } from '../support/npm.ts';
 import { FILES } from './jest.config.js';
 
-const PACKAGES = ['ai@7', '@ai-sdk/anthropic@4', '@ai-sdk/openai-compatible@3', '@ai-sdk/otel@1'];
+const PACKAGES = [
+  'ai@7',
+  '@ai-sdk/amazon-bedrock@5',
+  '@ai-sdk/anthropic@4',
+  '@ai-sdk/google@4',
+  '@ai-sdk/mistral@4',
+  '@ai-sdk/openai@4',
+  '@ai-sdk/openai-compatible@3',
+  '@ai-sdk/otel@1',
+  '@openrouter/ai-sdk-provider@3',
+];
 const scratch = await realpath(await mkdtemp(join(tmpdir(), 'coppice-ai7-')));
 
 afterAll(() => rm(scratch, { recursive: true, force: true }));

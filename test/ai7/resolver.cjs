@@ -5,6 +5,6 @@ const installed = process.env.COPPICE_TEST_AI7_DIR;
 module.exports = (name, options) => {
   let { basedir } = options;
   if (/^(zod|@opentelemetry\/api)($|\/)/.test(name)) basedir = options.rootDir;
-  else if (/^(ai($|\/)|@ai-sdk\/)/.test(name) && !basedir.startsWith(installed)) basedir = installed;
+  else if (/^(ai($|\/)|@ai-sdk\/|@openrouter\/)/.test(name) && !basedir.startsWith(installed)) basedir = installed;
   return options.defaultResolver(name, { ...options, basedir });
 };
