@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { readServerFile } from './server-file.ts';
+import { readServerFile, type ServerFile } from './server-file.ts';
 
 /** What an agent may do with a server's tools. Lists hold the server's own names for them. */
 interface McpPolicy {
@@ -7,7 +7,7 @@ interface McpPolicy {
   tools?: string[];
   /** Whether a call waits for approval: for every tool, or for those listed. */
   needsApproval?: boolean | string[];
-  /** Whether a call is safe to repeat after a crash: for every tool, or for those listed. */
+  /** Whether a call is safe to repeat after a crash or a lost connection: for every tool, or for those listed. */
   idempotent?: boolean | string[];
   timeoutMs?: number;
   /** Whether the agent goes on without this server, with a warning, while it is down. */
@@ -85,27 +85,27 @@ const fileServer = z.strictObject({ file: z.string().min(1), ...policy });
  * `perCall` says that a function of `ctx` returned the option.
  */
 export function readMcpOption(option: McpOption | undefined, { perCall = false } = {}): McpServerConfig[] {
-  const servers = option === undefined ? [] : serversOf(option);
+  const servers = option == null ? [] : serversOf(option, perCall);
   return perCall ? servers.map((server) => ({ ...server, perCall })) : servers;
 }
 
-function serversOf(option: McpOption): McpServerConfig[] {
+function serversOf(option: McpOption, perCall: boolean): McpServerConfig[] {
   if (typeof option === 'string') {
-    const file = readServerFile(option);
+    const file = readServerFile(option, perCall);
     return file.enabled.map((name) => fromFile(option, name, file));
   }
-  if (typeof option !== 'object' || option === null || Array.isArray(option)) {
+  if (typeof option !== 'object' || Array.isArray(option)) {
     throw new Error('mcp must be an object of servers by name, or the path of an mcpServers JSON file');
   }
   return Object.entries(option).map(([name, server]) => {
     const where = `MCP server ${JSON.stringify(name)}`;
     if (typeof server !== 'object' || server === null || !('file' in server)) return toConfig(name, server, where);
     const { file, ...given } = parse(fileServer, server, where);
-    return { ...fromFile(file, name), ...withoutUndefined(given) };
+    return { ...fromFile(file, name, readServerFile(file, perCall)), ...withoutUndefined(given) };
   });
 }
 
-function fromFile(path: string, name: string, file = readServerFile(path)): McpServerConfig {
+function fromFile(path: string, name: string, file: ServerFile): McpServerConfig {
   const where = `MCP server ${JSON.stringify(name)} in ${path}`;
   const { server, disabledTools } = file.entry(name, where);
   return { ...toConfig(name, server, where), ...(disabledTools.length > 0 && { disabledTools }) };

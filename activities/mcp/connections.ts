@@ -1,9 +1,13 @@
 import type { Schema } from 'ai';
 import { untilAborted } from '../abort.ts';
+import { callTool } from './call.ts';
 import type { McpServerConfig } from './config.ts';
-import { toolName } from './names.ts';
-import { textOf, toModelOutput, toOutput, type ModelOutput } from './output.ts';
-import type { ListedTool, Session } from './session.ts';
+import { Fault, McpServerError } from './error.ts';
+import { LIMITS, type Limits } from './limits.ts';
+import type { ListedTool } from './listed-tool.ts';
+import { mayOwn, toolName } from './names.ts';
+import { toModelOutput, type ModelOutput } from './output.ts';
+import { Pool } from './pool.ts';
 
 /** A server's tool in the shape of an AI SDK tool. */
 export interface McpTool {
@@ -12,7 +16,10 @@ export interface McpTool {
   needsApproval: boolean;
   idempotent: boolean;
   timeoutMs?: number;
-  /** Throws when the tool reports an error or the server is lost. It has no timeout but `abortSignal`. */
+  /**
+   * Throws when the tool reports an error or the server is lost. It has made every retry that is safe, so its errors
+   * are never retryable. It has no timeout but `abortSignal`.
+   */
   execute(input: unknown, options: { abortSignal?: AbortSignal }): Promise<unknown>;
   toModelOutput(options: { output: unknown }): ModelOutput;
 }
@@ -31,85 +38,77 @@ export interface McpTools {
   leftOut: LeftOutServer[];
 }
 
-/** A worker's connections: opened on first use, shared by agents, and opened again after a loss. */
+/** Turns servers into tools, over connections that all of a worker's agents share. */
 export class McpConnections {
-  readonly #byEndpoint = new Map<string, Session>();
-  /** Lost sessions too, which may still be finishing calls. */
-  readonly #open = new Set<Session>();
-  #isClosed = false;
+  readonly #pool: Pool;
+  readonly #retryMs: number;
 
-  /** The servers' allowed tools, under names that differ from those in `taken`. Cheap once connected. */
-  async tools(servers: McpServerConfig[], taken: string[], signal?: AbortSignal): Promise<McpTools> {
-    const listings = await Promise.all(
-      servers.map(async (server) => {
-        const listed = await this.#use(server, signal, (session) => session.tools());
-        return allowedTools(server, listed).map((tool) => ({ server, tool }));
-      }),
-    );
-    const used = new Set(taken);
-    const tools: Record<string, McpTool> = {};
-    for (const { server, tool } of listings.flat()) {
-      const name = toolName(server.name, tool.name, used);
-      used.add(name);
-      tools[name] = this.#toTool(server, tool);
-    }
-    return { tools, leftOut: [] };
+  constructor(changes: Partial<Limits> = {}) {
+    const limits = { ...LIMITS, ...changes };
+    this.#pool = new Pool(limits);
+    this.#retryMs = limits.retryMs;
   }
 
-  async close(): Promise<void> {
-    this.#isClosed = true;
-    await Promise.all([...this.#open].map((session) => session.close()));
+  /**
+   * The servers' allowed tools, under names that differ from those in `taken`. Cheap once connected.
+   * Throws an `McpServerError` for a server that fails and is not optional.
+   */
+  async tools(servers: McpServerConfig[], taken: string[], signal?: AbortSignal): Promise<McpTools> {
+    const listAll = (): Promise<Listing[]> => Promise.all(servers.map((server) => this.#list(server)));
+    // Other callers may share the work, so an abort only stops the waiting.
+    const listings = await (signal ? untilAborted(signal, listAll) : listAll());
+    const used = new Set(taken);
+    const result: McpTools = { tools: {}, leftOut: [] };
+    for (const { server, tools, cause } of listings) {
+      if (cause !== undefined) {
+        result.leftOut.push({ server: server.name, cause, mayOwn: (name) => mayOwn(server.name, name) });
+      }
+      for (const tool of tools) {
+        const name = toolName(server.name, tool.name, used);
+        used.add(name);
+        result.tools[name] = this.#toTool(server, tool);
+      }
+    }
+    return result;
+  }
+
+  close(): Promise<void> {
+    return this.#pool.close();
+  }
+
+  async #list(server: McpServerConfig): Promise<Listing> {
+    try {
+      return { server, tools: allowedTools(server, await this.#pool.list(server)) };
+    } catch (thrown) {
+      const error =
+        thrown instanceof Fault
+          ? new McpServerError(server.name, `failed: ${thrown.message}`, thrown.kind.isPassing)
+          : thrown;
+      if (!server.optional || !(error instanceof McpServerError)) throw error;
+      return { server, tools: [], cause: thrown instanceof Fault ? thrown.message : error.message };
+    }
   }
 
   #toTool(server: McpServerConfig, { name, description, inputSchema }: ListedTool): McpTool {
+    const idempotent = covers(server.idempotent, name);
     return {
       description,
       inputSchema,
       needsApproval: covers(server.needsApproval, name),
-      idempotent: covers(server.idempotent, name),
+      idempotent,
       timeoutMs: server.timeoutMs,
       toModelOutput,
-      execute: async (input, { abortSignal }) => {
-        const { isError, output } = await this.#use(server, abortSignal, async (session) => {
-          const result = await session.call(name, input, abortSignal);
-          return { isError: result.isError, output: toOutput(result, session.redact) };
-        });
-        if (isError) throw new Error(textOf(output));
-        return output;
-      },
+      execute: (input, { abortSignal: signal }) =>
+        callTool(this.#pool, { server, name, input, idempotent, retryMs: this.#retryMs, signal }),
     };
   }
+}
 
-  async #use<T>(
-    server: McpServerConfig,
-    signal: AbortSignal | undefined,
-    work: (session: Session) => Promise<T>,
-  ): Promise<T> {
-    const { Session } = await import('./session.ts');
-    const key = JSON.stringify(server.endpoint);
-    for (let isRetry = false; ; isRetry = true) {
-      signal?.throwIfAborted();
-      if (this.#isClosed) throw new Error(`${label(server)} is closed: the worker is shutting down`);
-      let session = this.#byEndpoint.get(key);
-      if (!session || session.isLost) {
-        const opened: Session = new Session(server.endpoint, () => this.#open.delete(opened));
-        this.#open.add(opened);
-        this.#byEndpoint.set(key, opened);
-        session = opened;
-      }
-      try {
-        // Other callers may share the work, so an abort only stops the waiting.
-        const working = work(session);
-        return await (signal ? untilAborted(signal, () => working) : working);
-      } catch (error) {
-        // The client reports an abort as a timeout.
-        signal?.throwIfAborted();
-        if (!isRetry && session.isExpiredBy(error)) continue;
-        // eslint-disable-next-line preserve-caught-error -- the cause may hold a secret
-        throw new Error(`${label(server)} failed: ${session.explain(error)}`);
-      }
-    }
-  }
+interface Listing {
+  server: McpServerConfig;
+  tools: ListedTool[];
+  /** Why the server is left out. */
+  cause?: string;
 }
 
 /** Sorted, so that a server's order changes neither names nor the provider's prompt cache. */
@@ -119,10 +118,10 @@ function allowedTools(server: McpServerConfig, listed: ListedTool[]): ListedTool
     const names = server[option];
     const unknown = Array.isArray(names) ? names.find((name) => !byName.has(name)) : undefined;
     if (unknown === undefined) continue;
-    throw new Error(
-      `${label(server)} has no tool ${JSON.stringify(unknown)}, which its "${option}" option names. ` +
-        `It has ${JSON.stringify([...byName.keys()].sort())}`,
-    );
+    const problem =
+      `has no tool ${JSON.stringify(unknown)}, which its "${option}" option names. ` +
+      `It has ${JSON.stringify([...byName.keys()].sort())}`;
+    throw new McpServerError(server.name, problem, false);
   }
   return [...byName.values()]
     .filter(({ name }) => covers(server.tools ?? true, name) && !covers(server.disabledTools, name))
@@ -131,8 +130,4 @@ function allowedTools(server: McpServerConfig, listed: ListedTool[]): ListedTool
 
 function covers(option: boolean | string[] | undefined, tool: string): boolean {
   return Array.isArray(option) ? option.includes(tool) : option === true;
-}
-
-function label(server: McpServerConfig): string {
-  return `MCP server ${JSON.stringify(server.name)}`;
 }

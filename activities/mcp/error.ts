@@ -9,3 +9,20 @@ export class McpServerError extends Error {
     this.isRetryable = isRetryable;
   }
 }
+
+export interface FaultKind {
+  /** Another attempt may succeed. */
+  isPassing: boolean;
+  /** `unsent` and `expired` are proof that the server did not run the request. `unknown` means that it may have. */
+  delivery: 'unsent' | 'expired' | 'unknown' | 'answered';
+}
+
+/** A request's failure on a connection, which agents may know by different names. Its message holds no secret. */
+export class Fault extends Error {
+  constructor(
+    message: string,
+    readonly kind: FaultKind,
+  ) {
+    super(message);
+  }
+}

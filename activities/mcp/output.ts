@@ -1,18 +1,26 @@
+import { unescape } from 'node:querystring';
 import type { CallToolResult } from '@modelcontextprotocol/client';
 import type { Redact } from './secrets.ts';
 
-type Part = { type: 'text'; text: string } | { type: 'image-data'; data: string; mediaType: string };
+type Part =
+  | { type: 'text'; text: string }
+  | { type: 'image-data'; data: string; mediaType: string }
+  | { type: 'file-data'; data: string; mediaType: string; filename?: string };
 export type ModelOutput = { type: 'text'; value: string } | { type: 'content'; value: Part[] };
 
-/** Providers refuse a whole request that holds an image of any other type. */
-const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
+const TEXT_TYPE = /^text\/|^application\/([\w.-]+\+)?(json|xml)$/;
+const MAX_FILENAME_CHARS = 255;
 const VALUES_COMPARED = 200;
 
-/** A result as plain text, or as a list of parts when it holds an image. */
+/** A result as plain text, or as a list of parts when it holds an image or a file. */
 export function toOutput(result: CallToolResult, redact: Redact): string | Part[] {
-  const parts = result.content.map(toPart);
+  const parts = result.content.map((block) => toPart(block, redact));
   if (result.structuredContent !== undefined && !isRepeated(result)) {
-    parts.push(text(JSON.stringify(result.structuredContent)));
+    const attached = new Set<unknown>(parts.flatMap((part) => ('data' in part && part.data ? part.data : [])));
+    const json = JSON.stringify(result.structuredContent, (_, value: unknown) =>
+      attached.has(value) ? '[attached]' : value,
+    );
+    parts.push(text(json));
   }
   const shown = parts
     .filter((part) => part.type !== 'text' || part.text.trim() !== '')
@@ -27,33 +35,46 @@ export function textOf(output: string | Part[]): string {
 export function toModelOutput({ output }: { output: unknown }): ModelOutput {
   if (typeof output === 'string') return { type: 'text', value: output };
   // A hook may have put anything in the place of our parts.
-  if (Array.isArray(output) && output.some((part: Part | null) => part?.type === 'image-data')) {
-    return { type: 'content', value: output as Part[] };
+  if (Array.isArray(output) && output.every(isPart) && output.some((part) => part.type !== 'text')) {
+    return { type: 'content', value: output };
   }
   return { type: 'text', value: JSON.stringify(output ?? null) };
 }
 
-function toPart(block: CallToolResult['content'][number]): Part {
+function isPart(value: unknown): value is Part {
+  const { type, text, data, mediaType } = (value ?? {}) as Record<string, unknown>;
+  if (type === 'text') return typeof text === 'string';
+  return (type === 'image-data' || type === 'file-data') && typeof data === 'string' && typeof mediaType === 'string';
+}
+
+function toPart(block: CallToolResult['content'][number], redact: Redact): Part {
   switch (block.type) {
     case 'text':
       return text(block.text);
     case 'image':
+      return { type: 'image-data', data: block.data, mediaType: essenceOf(block.mimeType) };
     case 'audio':
-      return binary(block.data, block.mimeType, block.type);
+      return { type: 'file-data', data: block.data, mediaType: essenceOf(block.mimeType) };
     case 'resource_link':
       return text(`Resource ${block.uri} (${block.name})${block.description ? `: ${block.description}` : ''}`);
     case 'resource': {
       const { resource } = block;
       if ('text' in resource) return text(`Resource ${resource.uri}:\n${resource.text}`);
-      return binary(resource.blob, resource.mimeType ?? 'unknown type', `Resource ${resource.uri}`);
+      return blobPart(redact(resource.uri), resource.blob, essenceOf(resource.mimeType));
     }
   }
 }
 
-function binary(data: string, mediaType: string, label: string): Part {
-  if (IMAGE_TYPES.includes(mediaType)) return { type: 'image-data', data, mediaType };
-  if (mediaType.startsWith('text/')) return text(`${label}:\n${Buffer.from(data, 'base64').toString()}`);
-  return text(`[${label}: ${Buffer.byteLength(data, 'base64')} bytes of ${mediaType}, not shown]`);
+function blobPart(uri: string, data: string, mediaType: string): Part {
+  if (mediaType.startsWith('image/')) return { type: 'image-data', data, mediaType };
+  if (TEXT_TYPE.test(mediaType)) return text(`Resource ${uri}:\n${Buffer.from(data, 'base64').toString()}`);
+  const filename = unescape(/[^/\\:]*$/.exec(uri.replace(/[?#].*/s, '').slice(-MAX_FILENAME_CHARS))?.[0] ?? '');
+  return { type: 'file-data', data, mediaType, ...(filename && { filename }) };
+}
+
+/** `Image/PNG; q=1` is `image/png`. */
+function essenceOf(mediaType = ''): string {
+  return mediaType.replace(/;.*/s, '').trim().toLowerCase() || 'application/octet-stream';
 }
 
 function text(value: string): Part {

@@ -12,15 +12,19 @@ export interface ServerFile {
   entry(name: string, where: string): { server: Json; disabledTools: string[] };
 }
 
-const POLICY_KEYS = ['tools', 'needsApproval', 'idempotent', 'timeoutMs'];
+const POLICY_KEYS = ['tools', 'needsApproval', 'idempotent', 'timeoutMs', 'optional'];
 const DENY_LISTS = ['disabledTools', 'excludeTools'];
 const ENDPOINT_KEYS = ['command', 'args', 'env', 'cwd', 'url', 'headers'];
 /** Other hosts' keys that resemble ours and are no mistake. */
-const FOREIGN_KEYS = ['autoApprove', 'alwaysAllow', 'timeout', 'includeTools', ...DENY_LISTS];
+const FOREIGN_KEYS = ['autoApprove', 'alwaysAllow', 'timeout', 'options', 'includeTools', ...DENY_LISTS];
 
-export function readServerFile(path: string): ServerFile {
+/** `isComputed` keeps `path` out of errors until it has proved to be one: a function may return a secret by mistake. */
+export function readServerFile(path: string, isComputed: boolean): ServerFile {
   const absolute = resolve(path.replace(/^~(?=[/\\])/, homedir));
-  const root = readJsonc(absolute, path);
+  const root = parseJsonc(
+    readText(absolute, isComputed ? 'The MCP file that the mcp function names' : `MCP file ${path}`),
+    path,
+  );
   const servers = isObject(root) && (root.mcpServers ?? root.servers ?? (isObject(root.mcp) && root.mcp.servers));
   if (!isObject(root) || !isObject(servers)) {
     throw new Error(`MCP file ${path}: expected an object of servers by name under "mcpServers" or "servers"`);
@@ -42,13 +46,16 @@ export function readServerFile(path: string): ServerFile {
   };
 }
 
-function readJsonc(absolute: string, path: string): unknown {
-  let text: string;
+function readText(absolute: string, label: string, { fatal = true } = {}): string {
   try {
-    text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(absolute));
+    return new TextDecoder('utf-8', { fatal }).decode(readFileSync(absolute));
   } catch (error) {
-    throw new Error(`MCP file ${path} cannot be read as UTF-8 text: ${(error as Error).message}`, { cause: error });
+    // eslint-disable-next-line preserve-caught-error -- the cause quotes the path
+    throw new Error(`${label} cannot be read as UTF-8 text: ${(error as NodeJS.ErrnoException).code}`);
   }
+}
+
+function parseJsonc(text: string, path: string): unknown {
   const errors: jsonc.ParseError[] = [];
   const root: unknown = jsonc.parse(text, errors, { allowTrailingComma: true });
   if (!errors[0]) return root;
@@ -80,8 +87,8 @@ function translate(entry: unknown, workspace: string): ReturnType<ServerFile['en
   for (const key of POLICY_KEYS) if (given[key] !== undefined) server[key] = given[key];
   if (Array.isArray(server.tools) && server.tools.includes('*')) delete server.tools;
   if (typeof entry.envFile === 'string' && !given.url) {
-    const text = readFileSync(resolve(workspace, expandText(entry.envFile, workspace)));
-    server.env = { ...parseEnv(new TextDecoder().decode(text)), ...(server.env as Json) };
+    const text = readText(resolve(workspace, expandText(entry.envFile, workspace)), 'its envFile', { fatal: false });
+    server.env = { ...parseEnv(text), ...(server.env as Json) };
   }
   return { server, disabledTools: DENY_LISTS.flatMap((key) => entry[key] ?? []).map(String) };
 }

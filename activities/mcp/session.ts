@@ -1,172 +1,144 @@
-import {
-  Client,
-  isJSONRPCRequest,
-  ProtocolError,
-  SdkHttpError,
-  StreamableHTTPClientTransport,
-  type CallToolResult,
-  type Tool,
-  type Transport,
-} from '@modelcontextprotocol/client';
-import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { AjvJsonSchemaValidator } from '@modelcontextprotocol/client/validators/ajv';
-import { jsonSchema, type Schema } from 'ai';
+import type { CallToolResult, Client, Transport } from '@modelcontextprotocol/client';
+import { withTimeout } from '../abort.ts';
 import type { McpEndpoint } from './config.ts';
+import { Fault, type FaultKind } from './error.ts';
+import { kindOf, wordsFor } from './faults.ts';
+import { handshake } from './handshake.ts';
+import { HttpTransport } from './http.ts';
+import { toListedTool, type ListedTool } from './listed-tool.ts';
 import { redactors, type Redact } from './secrets.ts';
+import { StdioTransport } from './stdio.ts';
 
 /** Long enough for npx to fetch a server on its first start. */
 const SETUP_TIMEOUT_MS = 60_000;
+const SUBSCRIBE_TIMEOUT_MS = 5_000;
 /** The client has no way to turn its timeout off; this is the longest that a timer takes. */
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
-const GOODBYE_TIMEOUT_MS = 1_000;
-const STDERR_KEPT_CHARS = 64 * 1024;
 const DETAIL_CHARS = 1_000;
-const STREAM_ENDED = 'the connection was lost before the reply';
+/** How a shell says that a command cannot be run, or was not found. */
+const NO_COMMAND_EXIT_CODES = [126, 127];
 
-export interface ListedTool {
-  name: string;
-  description?: string;
-  inputSchema: Schema<unknown>;
-}
-
-/** One connection to one server, from its start to its loss. This module is loaded only where MCP is used. */
+/**
+ * One connection to one server, from its start to its loss. Its requests fail with a `Fault`.
+ * This module is loaded only where MCP is used.
+ */
 export class Session {
   /** Once lost, a session takes no new work, and closes when its open calls have ended. */
   isLost = false;
   readonly redact: Redact;
   readonly #redactDiagnostic: Redact;
-  readonly #client = new Client({ name: 'coppice', version: '1' });
-  readonly #transport: Transport;
-  readonly #ready: Promise<void>;
+  readonly #endpoint: McpEndpoint;
+  readonly #listMaxAgeMs: number;
   readonly #onClosed: () => void;
+  readonly #ready: Promise<Client>;
+  readonly #stop = new AbortController();
+  #transport?: HttpTransport | StdioTransport;
   #closing?: Promise<void>;
-  #tools?: Promise<ListedTool[]>;
+  #list?: { tools: Promise<ListedTool[]>; staleAt: number };
+  #subscription?: Promise<void>;
   #openRequests = 0;
-  #stderr = '';
 
-  constructor(endpoint: McpEndpoint, onClosed: () => void) {
+  constructor(endpoint: McpEndpoint, listMaxAgeMs: number, onClosed: () => void) {
     ({ result: this.redact, diagnostic: this.#redactDiagnostic } = redactors(endpoint));
+    this.#endpoint = endpoint;
+    // An HTTP server may be replaced, or have no way to announce a change. A program may be too busy to be asked.
+    this.#listMaxAgeMs = 'url' in endpoint ? listMaxAgeMs : Infinity;
     this.#onClosed = onClosed;
-    this.#transport = 'url' in endpoint ? httpTransport(endpoint) : this.#stdioTransport(endpoint);
-    this.#client.onclose = () => void this.close();
-    this.#client.setNotificationHandler('notifications/tools/list_changed', () => (this.#tools = undefined));
-    this.#ready = this.#client.connect(this.#transport, { timeout: SETUP_TIMEOUT_MS });
-    this.#ready.catch(() => this.close());
+    this.#ready = this.#connect();
+    this.#ready.catch(() => {});
   }
 
   tools(): Promise<ListedTool[]> {
-    this.#tools ??= this.#request(() =>
-      this.#client.listTools(undefined, { timeout: SETUP_TIMEOUT_MS, cacheMode: 'refresh' }),
-    ).then(
-      ({ tools }) => tools.map((tool) => toListedTool(tool, this.redact)),
-      (error: unknown) => {
-        this.#tools = undefined;
-        throw error;
-      },
-    );
-    return this.#tools;
+    if (this.#list && performance.now() < this.#list.staleAt) return this.#list.tools;
+    const tools = this.#request(async (client) => {
+      await (this.#subscription ??= this.#subscribe(client));
+      const listed = await client.listTools(undefined, { timeout: SETUP_TIMEOUT_MS, cacheMode: 'refresh' });
+      return listed.tools.map((tool) => toListedTool(tool, this.redact));
+    });
+    tools.catch(this.#forgetList);
+    this.#list = { tools, staleAt: performance.now() + this.#listMaxAgeMs };
+    return tools;
   }
 
   call(name: string, input: unknown, signal?: AbortSignal): Promise<CallToolResult> {
     const params = { name, arguments: input as Record<string, unknown> };
-    return this.#request(() => this.#client.callTool(params, { signal, timeout: NO_TIMEOUT_MS }), signal);
-  }
-
-  /** Whether the server turned a request away, unread, because it no longer knows this session. */
-  isExpiredBy(error: unknown): boolean {
-    // The protocol says 404; many servers say 400.
-    const isRefused = error instanceof SdkHttpError && [400, 404].includes(error.status);
-    return isRefused && this.#transport.sessionId !== undefined;
-  }
-
-  /** What went wrong, in words that are safe to store. */
-  explain(error: unknown): string {
-    const messages = error instanceof SdkHttpError ? [`HTTP ${error.status}`] : [];
-    for (let link = error as Error | undefined; link && messages.length < 4; link = link.cause as Error | undefined) {
-      messages.push(link.message || ((link as NodeJS.ErrnoException).code ?? ''));
-    }
-    // Cut after redacting, or half a secret would stay.
-    const cause = this.#redactDiagnostic(messages.filter(Boolean).join(': ')).slice(0, DETAIL_CHARS);
-    const stderr = this.isLost ? this.#redactDiagnostic(this.#stderr).trim().slice(-DETAIL_CHARS) : '';
-    return stderr ? `${cause}. Its last output: ${stderr}` : cause;
+    return this.#request((client) => client.callTool(params, { signal, timeout: NO_TIMEOUT_MS }), signal);
   }
 
   close(): Promise<void> {
     this.isLost = true;
     // Deferred, since closing the transport calls back into this method.
     this.#closing ??= Promise.resolve().then(async () => {
-      if (this.#transport instanceof StreamableHTTPClientTransport) {
-        const giveUp = setTimeout(() => void this.#transport.close(), GOODBYE_TIMEOUT_MS);
-        await this.#transport.terminateSession().catch(() => {});
-        clearTimeout(giveUp);
-      }
-      await this.#transport.close();
+      this.#stop.abort(new Error('the connection was closed'));
+      await (this.#transport instanceof HttpTransport ? this.#transport.leave() : this.#transport?.close());
       this.#onClosed();
     });
     return this.#closing;
   }
 
-  async #request<T>(send: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  readonly #forgetList = (): void => (this.#list = undefined);
+
+  async #connect(): Promise<Client> {
+    try {
+      const client = await withTimeout(this.#stop.signal, SETUP_TIMEOUT_MS, () =>
+        handshake('url' in this.#endpoint, () => this.#newTransport(), SETUP_TIMEOUT_MS),
+      );
+      client.onclose = () => void this.close();
+      client.setNotificationHandler('notifications/tools/list_changed', this.#forgetList);
+      // A broken stream may have lost a notice, and is often the first sign that the server is down.
+      if (this.#transport instanceof HttpTransport) this.#transport.onerror = this.#forgetList;
+      return client;
+    } catch (error) {
+      // A program's exit code and last words are known only once it has ended.
+      await this.close();
+      const exitCode = this.#transport instanceof StdioTransport ? this.#transport.exitCode : undefined;
+      const isPassing = kindOf(error).isPassing && !NO_COMMAND_EXIT_CODES.includes(exitCode ?? 0);
+      throw this.#fault(error, { isPassing, delivery: 'unsent' });
+    }
+  }
+
+  async #newTransport(): Promise<Transport> {
+    await this.#transport?.close();
+    this.#stop.signal.throwIfAborted();
+    this.#transport = 'url' in this.#endpoint ? new HttpTransport(this.#endpoint) : new StdioTransport(this.#endpoint);
+    return this.#transport;
+  }
+
+  /** In the 2026 protocol, a server announces changes only to a client that has asked. */
+  async #subscribe(client: Client): Promise<void> {
+    if (client.getProtocolEra() !== 'modern' || !client.getServerCapabilities()?.tools?.listChanged) return;
+    try {
+      const { closed } = await client.listen({ toolsListChanged: true }, { timeout: SUBSCRIBE_TIMEOUT_MS });
+      void closed.then(() => (this.#subscription = this.#list = undefined));
+    } catch {
+      // The tools work without it. The next listing asks again.
+      this.#subscription = undefined;
+    }
+  }
+
+  async #request<T>(send: (client: Client) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const client = await this.#ready;
+    if (this.#closing) throw new Fault('the connection was closed', { isPassing: true, delivery: 'unsent' });
     this.#openRequests++;
     try {
-      await this.#ready;
-      return await send();
+      return await send(client);
     } catch (error) {
-      const serverAnswered = error instanceof ProtocolError && !error.message.includes(STREAM_ENDED);
-      if (!serverAnswered && !signal?.aborted) this.isLost = true;
-      throw error;
+      const kind = kindOf(error);
+      if (kind.delivery !== 'answered' && !signal?.aborted) this.isLost = true;
+      throw this.#fault(error, kind);
     } finally {
       if (--this.#openRequests === 0 && this.isLost) void this.close();
     }
   }
 
-  #stdioTransport(endpoint: Extract<McpEndpoint, { command: string }>): Transport {
-    // Inherited, the server's stderr would put whatever it prints in the worker's log.
-    const transport = new StdioClientTransport({ ...endpoint, stderr: 'pipe' });
-    const decoder = new TextDecoder();
-    transport.stderr?.on('data', (chunk: Buffer) => {
-      this.#stderr = (this.#stderr + decoder.decode(chunk, { stream: true })).slice(-STDERR_KEPT_CHARS);
-    });
-    return transport;
-  }
-}
-
-function httpTransport({ url, headers }: Extract<McpEndpoint, { url: string }>): Transport {
-  const transport = new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } });
-  const send = transport.send.bind(transport);
-  // The client would wait for ever on a stream that ended with no reply. It ignores this error after a real reply.
-  transport.send = (message, options) => {
-    if (Array.isArray(message) || !isJSONRPCRequest(message)) return send(message, options);
-    const onRequestStreamEnd = (): void =>
-      transport.onmessage?.({ jsonrpc: '2.0', id: message.id, error: { code: -32000, message: STREAM_ENDED } });
-    return send(message, { onRequestStreamEnd, ...options });
-  };
-  return transport;
-}
-
-function toListedTool({ name, title, description = title, inputSchema }: Tool, redact: Redact): ListedTool {
-  // OpenAI refuses an object schema without `properties`.
-  const json = JSON.stringify({ properties: {}, ...inputSchema });
-  const schema = JSON.parse(json, (_, value: unknown) => (typeof value === 'string' ? redact(value) : value)) as object;
-  let problemWith: ((input: unknown) => string | undefined) | undefined;
-  return {
-    name,
-    description: description && redact(description),
-    inputSchema: jsonSchema(schema, {
-      validate(value) {
-        const problem = (problemWith ??= compile(schema))(value);
-        return problem === undefined ? { success: true, value } : { success: false, error: new Error(problem) };
-      },
-    }),
-  };
-}
-
-function compile(schema: object): (input: unknown) => string | undefined {
-  try {
-    const validate = new AjvJsonSchemaValidator().getValidator(schema);
-    return (input) => validate(input).errorMessage;
-  } catch {
-    // The server checks its input too, so a schema that we cannot compile need not cost the tool.
-    return () => undefined;
+  #fault(error: unknown, kind: FaultKind): Fault {
+    // Cut after redacting, or half a secret would stay.
+    const cause = this.#redactDiagnostic(wordsFor(error)).slice(0, DETAIL_CHARS);
+    const program = this.isLost && this.#transport instanceof StdioTransport ? this.#transport : undefined;
+    const exit = (program?.exitCode ?? 0) > 0 ? ` (exit code ${program?.exitCode})` : '';
+    const output = this.#redactDiagnostic(program?.lastOutput ?? '')
+      .trim()
+      .slice(-DETAIL_CHARS);
+    return new Fault(`${cause}${exit}${output && `. Its last output: ${output}`}`, kind);
   }
 }

@@ -1,5 +1,11 @@
 // A stdio MCP server that misbehaves on request. It lists two tools a page.
+import { setInterval } from 'node:timers';
 import { createInterface } from 'node:readline';
+
+const { LINGERS } = process.env;
+// Outlives its input. A stubborn one ignores SIGTERM too. Both leave by themselves, should a test fail to end them.
+if (LINGERS) setInterval(() => process.exit(), 120_000);
+if (LINGERS === 'stubborn') process.on('SIGTERM', () => {});
 
 const names = ['pid', 'exit', 'hang', 'grow', 'fail', 'reply', ...process.argv.slice(2)];
 const send = (message) => console.log(JSON.stringify({ jsonrpc: '2.0', ...message }));
@@ -29,8 +35,11 @@ function initialize({ protocolVersion }) {
   return { protocolVersion, capabilities: { tools: { listChanged: true } }, serverInfo: { name: 'odd', version: '1' } };
 }
 
+let isInitialized = false;
 for await (const line of createInterface({ input: process.stdin })) {
   const { id, method, params } = JSON.parse(line);
+  // As the servers of some SDKs do.
+  if (!(isInitialized ||= method === 'initialize')) process.exit(1);
   const result = { initialize, 'tools/list': list, 'tools/call': call }[method]?.(params);
   if (result) send({ id, result });
 }

@@ -19,9 +19,9 @@ function saved(content) {
 }
 const withServer = (s) => ({ mcpServers: { s } });
 
-function failureOf(option) {
+function failureOf(option, how?) {
   try {
-    return readMcpOption(option);
+    return readMcpOption(option, how);
   } catch (error) {
     expect(inspect(error)).not.toContain(SECRET);
     return error.message;
@@ -97,4 +97,24 @@ test('a bad option in code names the cause', () => {
   expect(failureOf([{ url }])).toMatch(/object of servers by name/);
   expect(failureOf({ s: { url, needApproval: true } })).toMatch(/"s".*"needApproval".*needsApproval/);
   expect(failureOf({ s: { file: 'a.json', tool: [] } })).toMatch(/"s".*unknown option "tool"/);
+});
+
+test('a file may mark a server optional, and a misspelling of that is an error', () => {
+  expect(readMcpOption(saved(withServer({ url, optional: true, options: {} })))).toMatchObject([{ optional: true }]);
+  expect(failureOf(saved(withServer({ url, optinal: true })))).toMatch(/unknown option "optinal"/);
+  expect(failureOf(saved(withServer({ url, optional: 'yes' })))).toMatch(/optional: expected true or false/);
+});
+
+test("a function's file is read at each use, and it may name no server", () => {
+  for (const tools of [['a'], ['b']]) {
+    expect(readMcpOption(saved(withServer({ url, tools })), { perCall: true })).toMatchObject([{ tools }]);
+  }
+  expect(readMcpOption(undefined, { perCall: true })).toEqual([]);
+});
+
+test('what a function returns in the place of a path is not quoted', () => {
+  for (const option of [`${url}?key=${SECRET}`, { s: { file: SECRET } }]) {
+    expect(failureOf(option, { perCall: true })).toMatch(/file that the mcp function names.*ENOENT/);
+  }
+  expect(failureOf(saved(withServer({ command: 'a', envFile: '${COPPICE_TEST_TOKEN}' })))).toMatch(/envFile.*ENOENT/);
 });

@@ -1,37 +1,21 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { inspect } from 'node:util';
-import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
+import { beforeEach, describe, expect, test } from '@jest/globals';
 import { stepCountIs, streamText } from 'ai';
-import { readMcpOption } from '../../activities/mcp/config.ts';
-import { McpConnections } from '../../activities/mcp/connections.ts';
 import { redactors } from '../../activities/mcp/secrets.ts';
+import { failureOf, mcpFixtures, node, odd, run } from '../support/mcp-fixtures.ts';
 import { startProviderMock } from '../support/provider-mock.ts';
 
 const SECRET = 'open-sesame';
-const node = (...args) => ({ command: process.execPath, args });
-const odd = (...args) => node('test/support/mcp-server.mjs', ...args);
 const real = (name) => resolve(`node_modules/@modelcontextprotocol/server-${name}/dist/index.js`);
 
+const { connect, cleanups, serve } = mcpFixtures();
 let connections;
-let cleanups;
-beforeEach(() => {
-  connections = new McpConnections();
-  cleanups = [];
-});
-afterEach(async () => {
-  await connections.close();
-  for (const cleanup of cleanups) await cleanup();
-});
-
-const toolsOf = (option, taken = [], signal?) =>
-  connections.tools(readMcpOption(option), taken, signal).then(({ tools }) => tools);
-const run = (tool, input = {}, abortSignal?) => tool.execute(input, { abortSignal });
-const failureOf = (promise) => promise.then(() => 'no failure', inspect);
+let toolsOf;
+beforeEach(() => void ({ connections, toolsOf } = connect()));
 
 async function startEverything(port = 0) {
   const args = ['--import', './test/support/loopback-only.mjs', real('everything'), 'streamableHttp'];
@@ -44,13 +28,6 @@ async function startEverything(port = 0) {
   cleanups.push(kill);
   [port] = await once(child, 'message');
   return { port, url: `http://127.0.0.1:${port}/mcp`, kill };
-}
-
-async function serve(handler) {
-  const server = createServer(handler);
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  cleanups.push(() => server.close().closeAllConnections());
-  return `http://127.0.0.1:${server.address().port}`;
 }
 
 describe('real servers', () => {
@@ -159,8 +136,35 @@ describe('connections', () => {
     expect(await run(s__reply, { content: [] })).toBe('(no output)');
     const summary = { content: [{ type: 'text', text: 'Found' }], structuredContent: { id: 17 } };
     expect(await run(s__reply, summary)).toBe('Found\n{"id":17}');
-    const audio = { content: [{ type: 'audio', data: 'AAAA', mimeType: 'audio/wav' }] };
-    expect(await run(s__reply, audio)).toBe('[audio: 3 bytes of audio/wav, not shown]');
+  });
+
+  test('images, audio and other binary data become parts', async () => {
+    const { s__reply } = await toolsOf({ s: { ...odd(), env: { API_TOKEN: SECRET } } });
+    const data = 'AAAA';
+    const blob = (uri, mimeType?, blob = data) => ({ type: 'resource', resource: { uri, mimeType, blob } });
+    const content = [
+      { type: 'image', data, mimeType: 'image/bmp' },
+      { type: 'audio', data, mimeType: 'Audio/WAV; rate=8000' },
+      blob('file:///a.png', 'image/png'),
+      blob('file:///reports/Q%201.pdf?v=2', 'application/pdf'),
+      blob(`demo://files/${SECRET}.bin`),
+      blob('demo://a', 'application/json', btoa('{}')),
+    ];
+    const output = await run(s__reply, { content, structuredContent: { data, width: 640 } });
+    expect(s__reply.toModelOutput({ output })).toEqual({
+      type: 'content',
+      value: [
+        { type: 'image-data', data, mediaType: 'image/bmp' },
+        { type: 'file-data', data, mediaType: 'audio/wav' },
+        { type: 'image-data', data, mediaType: 'image/png' },
+        { type: 'file-data', data, mediaType: 'application/pdf', filename: 'Q 1.pdf' },
+        { type: 'file-data', data, mediaType: 'application/octet-stream', filename: '[redacted].bin' },
+        { type: 'text', text: 'Resource demo://a:\n{}' },
+        { type: 'text', text: '{"data":"[attached]","width":640}' },
+      ],
+    });
+    expect(s__reply.toModelOutput({ output: [output[1]] }).type).toBe('content');
+    expect(s__reply.toModelOutput({ output: [output[0], 'from a hook'] }).type).toBe('text');
   });
 });
 
