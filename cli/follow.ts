@@ -7,7 +7,7 @@ import { EXIT } from './exit.ts';
 import { commandLine, howToAnswer } from './hints.ts';
 import type { Target } from './input.ts';
 import { LiveTree } from './live.ts';
-import { requestText, resultSummary, resultText } from './render.ts';
+import { requestText, resultSummary, resultText, warningLines } from './render.ts';
 import { draw, note, paint, print } from './screen.ts';
 import type { CommandContext } from './context.ts';
 import { oneLine } from './text.ts';
@@ -47,6 +47,7 @@ function report({ options }: CommandContext, result: Result): number {
     `${requestText(colour, request)}\n${howToAnswer(options, request)}`;
   print(options, result, (colour) => (result.pending ? open(result.pending, colour) : resultText(result)));
   if (result.pending && options.json) note(howToAnswer(options, result.pending));
+  for (const line of warningLines(paint, result)) note(line);
   note(resultSummary(paint, result));
   return EXIT[result.status];
 }

@@ -107,6 +107,7 @@ function describe(finish: (code: number) => void): Command {
     .option('--channel <name>', 'where it came from')
     .addOption(key);
   add('wake <id> [prompt]', 'start a turn, and wait for it; - reads standard input', async () => (await verbs()).wake)
+    .addOption(context)
     .addOption(detach)
     .addOption(key);
   add('wait <id>', 'wait for the result of a handle or a run', async () => (await verbs()).wait)

@@ -94,6 +94,10 @@ export function resultSummary(paint: Paint, { status, error, turns, totalTokens 
   return `${paintStatus(paint, status)}${error ? `: ${oneLine(error)}` : ''} ${spend}`;
 }
 
+export function warningLines(paint: Paint, { warnings = [] }: Result): string[] {
+  return warnings.map((warning) => `${paint('yellow', 'warning')}: ${oneLine(warning)}`);
+}
+
 export function snapshotText(paint: Paint, tree: string, snapshot: Snapshot): string {
   const { id, def, inbox, children, usageByModel, refusals, lastResult, pendingReq } = snapshot;
   const rows = [
@@ -112,6 +116,7 @@ export function snapshotText(paint: Paint, tree: string, snapshot: Snapshot): st
   ];
   return [
     ...table(rows),
+    ...(lastResult ? warningLines(paint, lastResult) : []),
     ...(lastResult && resultText(lastResult) ? [quoted(resultText(lastResult))] : []),
     ...(pendingReq ? [requestText(paint, pendingReq)] : []),
   ].join('\n');

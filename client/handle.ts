@@ -22,6 +22,11 @@ export interface SpawnOptions extends VerbOptions {
   context?: Context;
 }
 
+export interface WakeOptions extends VerbOptions {
+  /** Laid over the handle's context, field by field, from the turn that sees this prompt on. */
+  context?: Context;
+}
+
 export interface PostOptions extends VerbOptions {
   text: string;
   /** Default: `external`. */
@@ -59,7 +64,7 @@ export class Handle {
   }
 
   /** Starts or queues a turn on the prompt and the inbox. The Reply has the turn's number. */
-  wake(prompt?: string, options: VerbOptions = {}): Promise<Reply> {
+  wake(prompt?: string, options: WakeOptions = {}): Promise<Reply> {
     return send(this.#target, 'wake', typeof options === 'object' ? { ...options, prompt } : options);
   }
 

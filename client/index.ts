@@ -15,7 +15,14 @@ export type {
 export type { ConnectOptions } from './transport/connect.ts';
 export { Coppice, type CoppiceOptions, type RunOptions, type StartOptions } from './coppice.ts';
 export { CoppiceError, type ErrorCode } from './errors.ts';
-export { type CloseOptions, Handle, type PostOptions, type SpawnOptions, type VerbOptions } from './handle.ts';
+export {
+  type CloseOptions,
+  Handle,
+  type PostOptions,
+  type SpawnOptions,
+  type VerbOptions,
+  type WakeOptions,
+} from './handle.ts';
 export type { TreeInfo } from './operations/list.ts';
 export type { StreamEvent, StreamOptions } from './operations/stream.ts';
 export { Tree } from './tree.ts';

@@ -86,13 +86,15 @@ export async function post(
 export async function wake(
   id: string,
   text: string | undefined,
-  options: Options<{ detach?: boolean }>,
+  options: Options<{ detach?: boolean; context?: unknown }>,
 ): Promise<number> {
   const { tree, handle } = targetOf(id);
   const given = text === undefined ? undefined : await textOf('prompt', text);
-  const { prompt, key } = checked(parseVerb('wake', { prompt: given, key: options.key }));
+  const { prompt, ...input } = checked(
+    parseVerb('wake', { prompt: given, context: options.context, key: options.key }),
+  );
   return withContext(options, { tree, passive: options.detach }, async (ctx) => {
-    const reply = await ctx.coppice.tree(tree).handle(handle).wake(prompt, { key });
+    const reply = await ctx.coppice.tree(tree).handle(handle).wake(prompt, input);
     return reply.ok && !options.detach ? follow(ctx, { tree, handle, turn: reply.turn }) : detached(ctx, reply, id);
   });
 }

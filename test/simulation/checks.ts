@@ -6,7 +6,7 @@ import type { HandleRecord } from '../../workflows/core/record/record.ts';
 import { findVerb } from '../../workflows/core/record/replies.ts';
 import { resultOfTurn } from '../../workflows/core/turn/results.ts';
 import { VIEWS } from '../../workflows/core/views.ts';
-import type { Position } from '../../workflows/protocol/jobs.ts';
+import type { Position, Scope } from '../../workflows/protocol/jobs.ts';
 import { DEFAULTS } from '../../workflows/protocol/limits.ts';
 import type { Outcome } from '../../workflows/protocol/messages.ts';
 import { Violation, type Workflow, type World } from './world.ts';
@@ -59,6 +59,21 @@ export function checkTranscript(world: World, workflow: Workflow, { head, unsave
   if (unsaved.length && calls !== results) fail('transcript', workflow, `has ${results} results for ${calls} calls`);
   for (const text of workflow.unread) {
     if (unsaved.some((item) => 'user' in item && item.user.text.includes(text))) workflow.unread.delete(text);
+  }
+}
+
+/** A wake's context comes with its prompt: not in a turn before, not in one after, and not at all if it is refused. */
+export function checkContext(world: World, workflow: Workflow, { context }: Scope, job: Position): void {
+  const prompts = job.unsaved.flatMap((item) => ('user' in item ? item.user.text.split(' ')[0] : []));
+  for (const field of workflow.awaitedFields) {
+    const isDue = prompts.includes(field);
+    if (isDue && !(field in context)) fail('context', workflow, `has the prompt ${field} without its context`);
+    // A turn that ends before its first call saves only the prompt that opened it, and puts the others back.
+    if (!isDue && field in context && 'attempt' in job)
+      fail('context', workflow, `has the context of ${field} without its prompt`);
+    if (!isDue) continue;
+    workflow.awaitedFields.delete(field);
+    world.count('context of a wake');
   }
 }
 

@@ -6,7 +6,7 @@ import type { ModelJob, ModelOutcome, PlannedCall, Scope, ToolJob } from '../../
 import type { AgentSpec } from '../../workflows/protocol/messages.ts';
 import { textOrRef, whole } from '../../workflows/protocol/text.ts';
 import { addUsage, modelUsage, type Usage } from '../../workflows/protocol/usage.ts';
-import { checkCall, checkModelStart, checkToolStart, checkTranscript } from './checks.ts';
+import { checkCall, checkContext, checkModelStart, checkToolStart, checkTranscript } from './checks.ts';
 import { feed } from './shell.ts';
 import { Violation, type Workflow, type World } from './world.ts';
 
@@ -46,11 +46,18 @@ function model(world: World, workflow: Workflow, job: ModelJob): ModelOutcome {
   if (world.chance(failures)) {
     world.count('retry');
     const attempt = { ...job.attempt, number: job.attempt.number + 1 };
-    return { kind: 'retry', usage, attempt, afterMs: world.upTo(2_000), error: 'throttled' };
+    return {
+      kind: 'retry',
+      usage,
+      attempt,
+      afterMs: world.upTo(2_000),
+      error: 'throttled',
+      warnings: [world.name('warning')],
+    };
   }
-  if (world.chance(failures / 3)) return { kind: 'failed', usage, error: 'refused' };
+  if (world.chance(failures / 3)) return { kind: 'failed', usage, error: 'refused', refused: true };
   if (job.reserved && world.chance(failures / 3)) {
-    const grown = { baseBytes: agent.baseBytes + 50, outputCap: agent.outputCap + 50 };
+    const grown = { baseBytes: agent.baseBytes + 50, outputCap: agent.outputCap + 50, missingTokens: 50 };
     return { kind: 'underReserved', usage: modelUsage(agent.model, {}), ...grown };
   }
   world.entries.set(job.entry, 0);
@@ -59,6 +66,7 @@ function model(world: World, workflow: Workflow, job: ModelJob): ModelOutcome {
   const reply = { kind: 'reply' as const, usage, size, text, calls: [] };
   if (world.chance(failures / 3)) return { ...reply, fault: { error: 'cut off', maxOutputTokens: 1 } };
   if (world.chance(failures / 3)) return { ...reply, correction: 'again' };
+  if (world.chance(failures / 3)) return { ...reply, paused: true, correction: 'go on' };
   const calls = job.toolsOff ? [] : planCalls(world, agent.name);
   workflow.ownCalls.wanted += calls.length;
   world.entries.set(job.entry, calls.length);
@@ -161,6 +169,7 @@ export function startJob(world: World, workflow: Workflow, job: Job, scope: Scop
   const known = workflow.jobs.get(job.id);
   if (known) return known.start();
 
+  if (job.name === 'model' || job.name === 'save') checkContext(world, workflow, scope, job.input);
   const outcome = outcomeOf(world, workflow, job);
   const cost = job.name === 'model' ? (outcome as ModelOutcome).usage.tokens : 0;
   charge(workflow, cost);

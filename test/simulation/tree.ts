@@ -12,7 +12,10 @@ function wake(world: World, workflow: Workflow): void {
   const text = world.chance(0.8) ? world.name('prompt') : undefined;
   const prompt = text && world.chance(0.03) ? text.padEnd(20_000) : text;
   if (text) workflow.unread.add(text);
-  send(world, workflow, 'wake', { prompt }, (reply) => {
+  // Each such prompt has a field of its own in the context, so `checkContext` can tell where that has got to.
+  const context = text && workflow.machine.isOnToday && world.chance(0.5) ? { [text]: workflow.h.id } : undefined;
+  if (context) workflow.awaitedFields.add(text!);
+  send(world, workflow, 'wake', { prompt, context }, (reply) => {
     if (reply.ok) workflow.promisedTurn = Math.max(workflow.promisedTurn, reply.turn);
     else workflow.unread.delete(text!);
   });

@@ -44,6 +44,8 @@ export class Workflow {
   waiters = new Set<string>();
   /** Accepted prompts and posts that have not reached the transcript. */
   unread = new Set<string>();
+  /** The prompts that came with a context, until a turn has them. */
+  awaitedFields = new Set<string>();
 
   constructor(machine: Machine, parent: Workflow | null) {
     this.machine = machine;

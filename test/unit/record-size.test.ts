@@ -128,11 +128,14 @@ test('a laden handle fits with 1,000 spawned children, and refuses one more', ()
 
 test('a handle that combines those, under the longest tree id, fits once it is deflated', () => {
   const handle = laden([], text(LIMITS.treeIdBytes));
+  for (const { outcome } of handle.h.results)
+    outcome.warnings = times(WINDOWS.warnings, () => text(INLINE.warningBytes));
   for (let index = 0; index < LIMITS.liveChildren; index++)
     handle.verb('spawn', { agent: WORKER.name }, text(LIMITS.keyBytes));
   for (const job of handle.jobs('define')) handle.finish(job, { spec: WORKER });
   suspendChildren(handle, handle.settle());
   callTools(handle, {});
+  expect(handle.verb('wake', { context: { text: text(LIMITS.contextBytes - 20) } }).reply).toMatchObject({ ok: true });
   for (const job of handle.jobs('tool')) {
     handle.finish(job, { kind: 'suspended', question: { ...questionOf(handle.h.id, job.owner.id), timeoutMs: 1e9 } });
   }

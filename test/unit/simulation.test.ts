@@ -11,7 +11,7 @@ const SITUATIONS = [
   ...['maxTokens', 'maxToolCalls', 'maxWallMs', 'maxTurns', 'maxChildren', 'maxDepth'].map((at) => `stopped by ${at}`),
   ...['onBudget stop', 'onBudget extend', 'onBudget suspend'],
   ...['suspension', 'answer accepted', 'retry', 'salvage', 'continued', 'continued with jobs', 'depth 3'],
-  ...['earlier parent', 'earlier child', 'migrated', 'failed save'],
+  ...['earlier parent', 'earlier child', 'migrated', 'failed save', 'context of a wake'],
 ];
 
 // It has a process of its own, because every use of a global is slow inside jest's sandbox.

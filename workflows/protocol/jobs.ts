@@ -20,8 +20,8 @@ export interface TaskResult {
 export type CallResult = { ref: string; bytes: number } | { error: string } | { task: TaskResult };
 
 /** What the next transcript entry must record. `results` answer the calls of the entry before, in their order.
- * Only a reader sees null, for a call that is still open. */
-export type Unsaved = { user: TextOrRef } | { results: (CallResult | null)[] };
+ * Only a reader sees null, for a call that is still open. `refused` marks text that an earlier turn could not get accepted. */
+export type Unsaved = { user: TextOrRef; refused?: true } | { results: (CallResult | null)[] };
 
 /** A transcript: the store's chain up to `head`, then what is not saved yet. */
 export interface Position {
@@ -36,6 +36,8 @@ export interface Attempt {
   model: number;
   /** How often that model has failed. */
   failures: number;
+  /** What the attempts so far have found out. Only the model activity reads it. */
+  ladder?: object;
 }
 
 export interface ModelJob extends Position {
@@ -47,7 +49,10 @@ export interface ModelJob extends Position {
   /** How much of a final text the handle takes inline. */
   inlineBytes: number;
   /** What the reservation assumed; absent if no token limit binds. */
-  reserved?: Pick<AgentSpec, 'baseBytes' | 'outputCap'>;
+  reserved?: Pick<AgentSpec, 'baseBytes' | 'outputCap'> & {
+    /** All but the output cap. Engine 1 does not say. */
+    inputTokens?: number;
+  };
 }
 
 export interface Delegation {
@@ -72,19 +77,21 @@ export interface ModelReply {
   /** The agents that `calls` delegate to. */
   team?: AgentSpec[];
   /** Set if the reply was cut off or filtered. */
-  fault?: { error: string; maxOutputTokens?: number };
+  fault?: { error: string; maxOutputTokens?: number; refused?: true };
   /** What to tell the model, whose output does not fit the schema. */
   correction?: string;
+  /** The provider paused its own tools' work, and goes on when it is sent this reply. Engine 1 sends `correction`. */
+  paused?: true;
 }
 
-export type ModelOutcome = { usage: Usage } & (
+export type ModelOutcome = { usage: Usage; warnings?: string[] } & (
   | ((ModelReply | { kind: 'compacted' }) & {
       /** An upper bound on the tokens that the next call starts from. */
       size: number;
     })
   | { kind: 'retry'; attempt: Attempt; afterMs: number; error: string }
-  | { kind: 'underReserved'; baseBytes: number; outputCap: number }
-  | { kind: 'failed'; error: string; text?: TextOrRef }
+  | { kind: 'underReserved'; baseBytes: number; outputCap: number; missingTokens?: number }
+  | { kind: 'failed'; error: string; text?: TextOrRef; refused?: true }
 );
 
 export interface ToolJob {
@@ -103,7 +110,7 @@ export type Question = Pick<WireRequest, 'kind' | 'prompt' | 'tool' | 'url' | 'd
 };
 
 export type ToolOutcome =
-  | { kind: 'result'; ref: string; bytes: number; preview: string }
+  | { kind: 'result'; ref: string; bytes: number; preview: string; warnings?: string[] }
   | { kind: 'suspended'; question: Question }
   | { kind: 'delegated'; task: Delegation; spec: AgentSpec };
 

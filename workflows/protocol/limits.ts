@@ -7,6 +7,8 @@ export const LIMITS = {
   inboxBytes: 256 * KiB,
   answerBytes: 64 * KiB,
   contextBytes: 64 * KiB,
+  /** Of one image or file, in its own bytes. */
+  fileBytes: 20 * 1024 * KiB,
   jsonDepth: 64,
   keyBytes: 128,
   labelBytes: 200,
@@ -27,6 +29,8 @@ export const WINDOWS = {
   traceLines: 100,
   refusals: 20,
   results: 32,
+  /** Of one turn. */
+  warnings: 10,
   closedChildren: 1000,
   requestBytes: 192 * KiB,
   reportedRequestBytes: 64 * KiB,
@@ -41,6 +45,7 @@ export const INLINE = {
   outputBytes: 64 * KiB,
   promptBytes: 16 * KiB,
   previewBytes: 200,
+  warningBytes: 300,
 } as const;
 
 /** The calls of one reply share a fixed amount of the record. */

@@ -69,7 +69,14 @@ const report = z.object({
   ),
   interrupts: number,
   outcome: ending
-    .extend({ handle: text, text: textOrRef, output: textOrRef.optional(), pending: request.optional(), turns: number })
+    .extend({
+      handle: text,
+      text: textOrRef,
+      output: textOrRef.optional(),
+      pending: request.optional(),
+      turns: number,
+      warnings: z.array(text).optional(),
+    })
     .optional(),
   closed: flag,
 });

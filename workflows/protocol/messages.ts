@@ -54,6 +54,7 @@ export interface Outcome extends Omit<Ending, 'status'> {
   pending?: WireRequest;
   turns: number;
   totalTokens: number;
+  warnings?: string[];
 }
 
 export interface OpenRequest {

@@ -88,6 +88,8 @@ interface ResultFields {
   turns: number;
   /** Tokens used in this turn, by descendants too. */
   totalTokens: number;
+  /** What was degraded or looks wrong in this turn, or in the tasks that it delegated. Absent if nothing was. */
+  warnings?: string[];
 }
 
 type Only<Fields> = Fields & { [Key in Exclude<'error' | 'limit' | 'pending' | 'output', keyof Fields>]?: undefined };

@@ -9,7 +9,7 @@ import type { Answer, Budget, Context, Extension, Reply, TreeInput } from './typ
 export interface VerbInputs {
   spawn: { agent: string; budget?: Budget; context?: Context };
   post: { text: string; from?: string; channel?: string };
-  wake: { prompt?: string };
+  wake: { prompt?: string; context?: Context };
   wait: { replyTo: string; turn?: number };
   interrupt: object;
   close: { force?: boolean };
@@ -73,7 +73,7 @@ const prompt = text('promptBytes');
 const verbs = {
   spawn: fields({ agent: label, budget: budget.optional(), context: context.optional(), key }),
   post: fields({ text: text('inboxItemBytes'), from: label.optional(), channel: label.optional(), key }),
-  wake: fields({ prompt: prompt.optional(), key }),
+  wake: fields({ prompt: prompt.optional(), context: context.optional(), key }),
   wait: fields({ replyTo: workflowId('workflowIdBytes'), turn: count(1), key }),
   interrupt: fields({ key }),
   close: fields({ force: z.boolean().optional(), key }),

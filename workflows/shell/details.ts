@@ -8,7 +8,7 @@ import { jsonBytes } from '../protocol/text.ts';
 import type { Refusal } from '../protocol/types.ts';
 import { code, name } from './markdown.ts';
 
-const SHOWN = { requests: 4, calls: 8, children: 12, inbox: 5, refusals: 3 };
+const SHOWN = { requests: 4, calls: 8, children: 12, inbox: 5, refusals: 3, warnings: 2 };
 const CUT_SHORT = ' **Cut short:** `coppice requests` shows all of it.';
 
 /** A call at any other stage is over, or shows as a request or a child. */
@@ -146,6 +146,7 @@ function resultSection(h: HandleRecord): string[] {
   return section('Last result', [
     `**Turn ${last.turn}** ${last.status}, ${count(last.totalTokens)} tokens`,
     last.error && `**Why** ${code(last.error, 300)}`,
+    ...firstOf(last.warnings ?? [], SHOWN.warnings, (warning) => `**Warning** ${code(warning, 300)}`),
     last.text.text && `**Text** ${code(last.text.text, 500)}`,
   ]);
 }

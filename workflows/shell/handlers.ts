@@ -23,7 +23,7 @@ import type { WorkflowRun } from './workflow-run.ts';
 const DESCRIPTIONS: Record<Verb, string> = {
   answer: 'Answer a request: {"id": "…", "ok": true}. Optional: data, reason, by.',
   post: 'Add to the inbox: {"text": "…"}. Optional: from, channel.',
-  wake: 'Start a turn on the prompt and the inbox: {"prompt": "…"}.',
+  wake: 'Start a turn on the prompt and the inbox: {"prompt": "…"}. Optional: context.',
   interrupt: 'Abort the turn and the work that it delegated: {}.',
   close: 'Close this handle and all below it: {}, or {"force": true} to give running turns no time.',
   spawn: 'Start a child: {"agent": "…"}. Optional: budget, context.',

@@ -42,6 +42,8 @@ export interface HandleRecord {
   /** What its turns do. Null for a root that has none. */
   body: BodyState | null;
   context: Context;
+  /** The fields that wakes have given for the next turn to start. */
+  nextContext?: Context;
   inboxCap: number;
   shutdownMs: number;
   /** Set if a call of its parent's waits for its result. */
@@ -123,6 +125,8 @@ export interface InboxEntry extends Omit<InboxItem, 'text'> {
   text: TextOrRef;
   /** The prompt of the wake that opened the turn. */
   opens?: true;
+  /** A turn drained it and was refused by every model, so it may be what they refuse. */
+  refused?: true;
 }
 
 export interface ModelCall {
@@ -177,6 +181,10 @@ export interface Turn {
   cancelledAfter?: number;
   /** The latest result of a `relayed` child. */
   relayed?: Outcome;
+  /** All different, and in the order that they came. */
+  warnings?: string[];
+  /** `nextContext` as it would be without the wake that opened the turn, which may yet be refused. */
+  contextIfRefused?: Context;
 }
 
 /** `round` counts the answers that the call has had. */

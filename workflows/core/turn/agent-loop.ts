@@ -8,7 +8,9 @@ import { addJob, newEntryId, trace } from '../record/access.ts';
 import { enterPhase } from '../record/phase.ts';
 import type { HandleRecord, ModelCall, Turn } from '../record/record.ts';
 import type { Body } from './body.ts';
+import { markRefused } from './inbox.ts';
 import { advanceHead, inlineBytesOf, saveTranscript, unsavedOf } from './transcript.ts';
+import { warn } from './warnings.ts';
 
 /** Makes a model call due, or returns why there can be none. */
 function planModelCall(h: HandleRecord, turn: Turn): Ending | null {
@@ -23,6 +25,7 @@ function planModelCall(h: HandleRecord, turn: Turn): Ending | null {
 export function startAttempt(h: HandleRecord, turn: Turn, { entry, attempt }: ModelCall): void {
   enterPhase(turn, { name: 'modelRunning', entry, attempt });
   const { baseBytes = 0, outputCap = 0 } = h.agent ?? {};
+  const inputTokens = h.ledgers.tokens.reserved - outputCap;
   addJob(h, 'model', {
     entry,
     head: h.head,
@@ -31,15 +34,17 @@ export function startAttempt(h: HandleRecord, turn: Turn, { entry, attempt }: Mo
     attempt,
     toolsOff: turn.plannedEnding !== null,
     inlineBytes: inlineBytesOf(h),
-    reserved: isLimited(h, 'tokens') ? { baseBytes, outputCap } : undefined,
+    reserved: isLimited(h, 'tokens') ? { baseBytes, outputCap, inputTokens } : undefined,
   });
 }
 
 /** Returns the turn's ending if this is it. */
 export function hearModel(h: HandleRecord, turn: Turn, call: ModelCall, outcome: ModelOutcome): Ending | null {
   const again = { name: 'modelDue', entry: call.entry, attempt: call.attempt, notBefore: 0 } as const;
+  warn(h, turn, outcome.warnings);
   switch (outcome.kind) {
     case 'failed':
+      if (outcome.refused) markRefused(turn);
       if (outcome.text?.bytes) turn.text = outcome.text;
       // A limit that had stopped the turn stays its cause, even if the last call fails.
       return turn.plannedEnding ?? { status: 'error', error: outcome.error };
@@ -48,7 +53,7 @@ export function hearModel(h: HandleRecord, turn: Turn, call: ModelCall, outcome:
       enterPhase(turn, { ...again, attempt: outcome.attempt, notBefore: h.now + outcome.afterMs });
       return null;
     case 'underReserved':
-      h.size += outcome.baseBytes - (h.agent?.baseBytes ?? 0);
+      h.size += outcome.baseBytes - (h.agent?.baseBytes ?? 0) + (outcome.missingTokens ?? 0);
       h.agent &&= { ...h.agent, baseBytes: outcome.baseBytes, outputCap: outcome.outputCap };
       enterPhase(turn, again);
       return null;
@@ -74,9 +79,11 @@ function hearReply(h: HandleRecord, turn: Turn, reply: ModelReply): Ending | nul
     const stop = { limit: 'maxOutputTokens', max: fault.maxOutputTokens, owner: h.id } as const;
     return turn.plannedEnding ?? { status: 'incomplete', error: fault.error, stop };
   }
+  if (fault?.refused) markRefused(turn);
   if (fault) return { status: 'error', error: fault.error };
   if (turn.plannedEnding) return turn.plannedEnding;
   if (turn.calls.length > 0) return null;
+  if (reply.paused) return planModelCall(h, turn);
   if (reply.correction === undefined) {
     turn.output = reply.output;
     return { status: 'done' };

@@ -12,6 +12,7 @@ import { remove } from '../record/lists.ts';
 import { endingOf } from '../record/phase.ts';
 import type { Child, HandleRecord, Turn } from '../record/record.ts';
 import { openRequest } from '../requests/requests.ts';
+import { warn } from './warnings.ts';
 
 export function failCall(h: HandleRecord, index: number, error: string): void {
   moveCall(h, index, { stage: 'done', result: { error } });
@@ -69,6 +70,7 @@ export function startReadyCalls(h: HandleRecord, turn: Turn): void {
 
 export function hearTool(h: HandleRecord, turn: Turn, index: number, outcome: ToolOutcome): void {
   const ending = endingOf(turn);
+  if (outcome.kind === 'result') warn(h, turn, outcome.warnings);
   if (outcome.kind === 'result')
     moveCall(h, index, { stage: 'done', result: { ref: outcome.ref, bytes: outcome.bytes } });
   else if (outcome.kind === 'delegated') delegate(h, turn, index, outcome.task, outcome.spec);
@@ -83,6 +85,12 @@ export function hearTask(h: HandleRecord, child: Child, end: Outcome | string): 
   if (!turn || call?.stage !== 'delegated') return;
   const outcome = typeof end === 'string' ? undefined : end;
   if (child.mode === 'relayed') turn.relayed = outcome;
+  else
+    warn(
+      h,
+      turn,
+      outcome?.warnings?.map((warning) => `${child.agent}: ${warning}`),
+    );
   const { status = 'error', text = whole(''), output, error, stop } = outcome ?? { error: end as string };
   const task: TaskResult = { status: status === 'pending' ? 'closed' : status, text, output, error };
 

@@ -4,7 +4,7 @@ import { type TextOrRef, textOrRef, textBytes, whole } from '../../protocol/text
 import type { Refused } from '../../protocol/verbs.ts';
 import { addJob, newEntryId } from '../record/access.ts';
 import { sum } from '../record/lists.ts';
-import type { HandleRecord, InboxEntry } from '../record/record.ts';
+import type { HandleRecord, InboxEntry, Turn } from '../record/record.ts';
 
 const TIMER = 'timer';
 /** The record's allowance for items with their senders and channels, which many tiny items would otherwise outgrow. */
@@ -70,6 +70,11 @@ export function addOpeningPrompt(h: HandleRecord, prompt: string): Refused | nul
   return null;
 }
 
+/** The turn puts these items back, and they must not fail every turn after it too. */
+export function markRefused({ drained }: Turn): void {
+  for (const item of drained) item.refused = true;
+}
+
 /** JSON with no line break and no angle bracket, so that nothing in it can pass for the block's own markup. */
 function quote(value: unknown): string {
   const escape = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`;
@@ -93,9 +98,20 @@ function renderPosts(h: HandleRecord, posts: InboxEntry[]): string {
   return ['<inbox>', preface, ...lines, '</inbox>'].join('\n');
 }
 
-/** The user messages that a turn starts with: the posts as one block, then each prompt. */
+function messagesOf(h: HandleRecord, items: InboxEntry[]): TextOrRef[] {
+  const posts = items.filter((item) => !item.prompt);
+  const prompts = items.filter((item) => item.prompt).map((item) => item.text);
+  return posts.length ? [whole(renderPosts(h, posts)), ...prompts] : prompts;
+}
+
+/**
+ * The user messages that a turn starts with: the posts as one block, then each prompt. What was refused before comes
+ * first and apart, so that a request can go without it.
+ */
 export function openingOf(h: HandleRecord, drained: InboxEntry[]): Unsaved[] {
-  const posts = drained.filter((item) => !item.prompt);
-  const prompts = drained.filter((item) => item.prompt).map((item) => item.text);
-  return (posts.length ? [whole(renderPosts(h, posts)), ...prompts] : prompts).map((user) => ({ user }));
+  const [again, fresh] = [drained.filter((item) => item.refused), drained.filter((item) => !item.refused)];
+  return [
+    ...messagesOf(h, again).map((user) => ({ user, refused: true as const })),
+    ...messagesOf(h, fresh).map((user) => ({ user })),
+  ];
 }

@@ -12,6 +12,7 @@ import { INTERRUPTED } from './stop.ts';
 
 function outcomeOf(h: HandleRecord, turn: Turn): Omit<Outcome, 'status'> {
   const { handle = h.id, text = turn.text, output = turn.output, turns = turn.modelCalls } = turn.relayed ?? {};
+  const { warnings } = turn.relayed ?? turn;
   return {
     handle,
     turn: turn.number,
@@ -19,6 +20,7 @@ function outcomeOf(h: HandleRecord, turn: Turn): Omit<Outcome, 'status'> {
     output,
     turns,
     totalTokens: hasStarted(turn) ? h.usage.tokens - turn.tokensBefore : 0,
+    ...(warnings && { warnings: [...warnings] }),
   };
 }
 

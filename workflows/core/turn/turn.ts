@@ -10,6 +10,7 @@ import type { BodyState, Child, EndPhase, HandleRecord, Turn } from '../record/r
 import { agentLoop, startAttempt } from './agent-loop.ts';
 import type { Body } from './body.ts';
 import { admitCall, startReadyCalls, takeResults } from './calls.ts';
+import { dropOpeningContext, takeUpContext } from './context.ts';
 import { oneShot } from './one-shot.ts';
 import { parkOrResume } from './parking.ts';
 import { recordResult } from './results.ts';
@@ -50,13 +51,15 @@ function admit(h: HandleRecord, turn: Turn, report: number): void {
 export function startTurn(h: HandleRecord, turn: Turn): void {
   turn.tokensBefore = h.usage.tokens;
   turn.drained = h.inbox.splice(0);
+  takeUpContext(h, turn);
   bodyOf(h).start(h, turn);
 }
 
 function save(h: HandleRecord, turn: Turn, phase: EndPhase): void {
   phase.name = 'saving';
   if (phase.from === 'working') return bodyOf(h).save?.(h, turn, phase.ending);
-  // The prompt of a wake that was refused goes. Any other waits for the next turn.
+  // The prompt and context of a wake that was refused go. Any other wait for the next turn.
+  if (phase.from === 'refused') dropOpeningContext(h, turn);
   h.inbox = h.inbox.filter(({ opens }) => !(opens && phase.from === 'refused')).map(({ opens, ...item }) => item);
 }
 

@@ -11,6 +11,7 @@ import { isAdmitted } from '../record/phase.ts';
 import type { HandleRecord, VerbRecord } from '../record/record.ts';
 import { findVerb, noteRefusal, openVerb, tell, tellWhenConfirmed } from '../record/replies.ts';
 import { takeAnswer } from '../requests/answers.ts';
+import { addContext, addOpeningContext, refuseContext } from '../turn/context.ts';
 import { addItem, addOpeningPrompt, promptItem } from '../turn/inbox.ts';
 import { awaitedTurn } from '../turn/results.ts';
 import { interrupt, isInterruptDone } from '../turn/stop.ts';
@@ -31,8 +32,8 @@ function refuseInput(h: HandleRecord): Refused | null {
   };
 }
 
-const wake: VerbHandler<'wake'> = (h, record, { prompt }) => {
-  const unfit = refuseInput(h);
+const wake: VerbHandler<'wake'> = (h, record, { prompt, context }) => {
+  const unfit = refuseInput(h) ?? (context && refuseContext(h, context));
   if (unfit) return unfit;
   if (h.task)
     return { ok: false, error: `${h.id} runs one turn for its parent and then closes, so it cannot be woken` };
@@ -40,9 +41,12 @@ const wake: VerbHandler<'wake'> = (h, record, { prompt }) => {
   const refused = !prompt ? null : turn ? addItem(h, promptItem(whole(prompt))) : addOpeningPrompt(h, prompt);
   if (refused) return refused;
   if (!turn) {
-    record.wait = { until: 'admitted', turn: queueTurn(h).number };
+    const opened = queueTurn(h);
+    if (context) addOpeningContext(h, opened, context);
+    record.wait = { until: 'admitted', turn: opened.number };
     return null;
   }
+  if (context) addContext(h, turn, context);
   // A turn that is still queued will take the whole inbox.
   if (turn.phase.name === 'admitting' || turn.phase.name === 'queued') return { ok: true, turn: turn.number };
   h.followUp = true;
