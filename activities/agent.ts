@@ -17,6 +17,9 @@ export type Model = Exclude<LanguageModel, string>;
 
 type Awaitable<T> = T | PromiseLike<T>;
 
+/** A function that is asked before each call, so that each tenant can have its own. If it throws, it is asked again. */
+export type PerCall<T> = (ctx: HookContext) => Awaitable<T>;
+
 /** The AI SDK's call settings. */
 export interface ModelSettings {
   maxOutputTokens?: number;
@@ -29,7 +32,7 @@ export interface ModelSettings {
   seed?: number;
   /** With `ai` 7. */
   reasoning?: 'provider-default' | 'none' | 'minimal' | 'low' | 'medium' | 'high' | 'xhigh' | 'max';
-  /** Retries of each model after throttling, a 5xx or a broken stream. Default 4. */
+  /** Retries of each model after a throttle, a 5xx or a broken stream. Default: 4, and for two minutes if throttled. */
   maxRetries?: number;
   headers?: Record<string, string | undefined>;
   providerOptions?: Record<string, Record<string, JSONValue | undefined>>;
@@ -71,16 +74,16 @@ export interface CloseContext extends HookContext {
 export interface AgentOptions<Output = undefined> {
   /** What the agent is for. A delegating model chooses by it. */
   does: string;
-  instructions?: string | ((ctx: HookContext) => Awaitable<string>);
+  instructions?: string | PerCall<string>;
   /** Default: the worker's. */
-  model?: Model;
-  /** Tried in order when a model's retries or quota are spent. */
-  fallback?: Model[];
+  model?: Model | PerCall<Model>;
+  /** Tried in order when a model cannot answer: its retries or quota are spent, or it refuses the request in any form. */
+  fallback?: Model[] | PerCall<Model[] | undefined>;
   settings?: ModelSettings;
   /** How long a model may stay silent before the attempt is given up. Default 5 minutes. */
   idleTimeoutMs?: number;
-  tools?: Record<string, AnyTool>;
-  mcp?: McpOption;
+  tools?: Record<string, AnyTool> | PerCall<Record<string, AnyTool | undefined> | undefined>;
+  mcp?: McpOption | PerCall<McpOption | undefined>;
   /** The agents that it may give a `task`. A function lets agents name each other, or themselves. */
   team?: Agent[] | (() => Agent[]);
   budget?: Budget;
@@ -107,6 +110,19 @@ export interface Agent<Output = unknown> extends Readonly<AgentOptions<Output>> 
   readonly outputType?: Output;
 }
 
+/** The options that may be functions, where none is. They can then be read back from the agent. */
+interface Fixed {
+  readonly model?: Model;
+  readonly fallback?: Model[];
+  readonly tools?: Record<string, AnyTool>;
+  readonly mcp?: McpOption;
+}
+
+export function agent<Output = undefined>(
+  name: string,
+  options: Omit<AgentOptions<Output>, keyof Fixed> & Fixed,
+): Omit<Agent<Output>, keyof Fixed> & Fixed;
+export function agent<Output = undefined>(name: string, options: AgentOptions<Output>): Agent<Output>;
 export function agent<Output = undefined>(name: string, options: AgentOptions<Output>): Agent<Output> {
   checkAgent(name, options);
   return { name, ...options };

@@ -2,37 +2,78 @@ import { activityInfo } from '@temporalio/activity';
 import type { ModelMessage } from 'ai';
 import { LRUCache } from 'lru-cache';
 import type { Store } from '../store/store.ts';
+import type { Unsaved } from '../workflows/protocol/jobs.ts';
 import type { Address } from '../workflows/protocol/messages.ts';
-import type { StepEntry } from './entries.ts';
-import { compacted, messagesOfStep, withReply } from './transcript.ts';
+import { FILTERED, type Learned, type Range, type Source, type StepEntry, type Withheld } from './entries.ts';
+import { compacted, type Item, itemOf, upToDate } from './items.ts';
+import { messagesOf } from './transcript.ts';
 import { TreeStore } from './tree-store.ts';
 
 const CACHE_BYTES = 128 * 1024 * 1024;
 const CACHE_ENTRIES = 10_000;
 
-/** A transcript as its model sees it. It never changes once it is made, so attempts can share it. */
+/** A transcript as its models get it, before it is shaped for one. It never changes, so attempts can share it. */
 export interface Conversation {
   head: string | null;
-  messages: ModelMessage[];
+  items: Item[];
+  /** The position that the next message gets. */
+  end: number;
   last?: StepEntry;
   /** The size in tokens that the last model call reported. */
   size: number;
   bytes: number;
+  /** The messages that earlier turns left without a model's answer. */
+  unanswered?: Range;
+  /** The form that last worked for each model that needed one, by its `maker`. */
+  learned: Record<string, Learned>;
+  withheld: Withheld[];
 }
 
-const EMPTY: Conversation = { head: null, messages: [], size: 0, bytes: 0 };
+const EMPTY: Conversation = { head: null, items: [], end: 0, size: 0, bytes: 0, learned: {}, withheld: [] };
 
 const keyOf = ({ run, handle }: Address): string => `${run} ${handle}`;
-const draftOf = (past: Conversation, head: string): Conversation => ({ ...past, head, messages: [...past.messages] });
+const draftOf = (past: Conversation): Conversation => ({ ...past, items: [...past.items] });
 
-function addStep(draft: Conversation, step: StepEntry, messages: ModelMessage[]): void {
+async function append(draft: Conversation, message: ModelMessage, source?: Source): Promise<void> {
+  draft.items.push(itemOf(await upToDate(message), draft.end++, source));
+  draft.bytes += JSON.stringify(message).length;
+}
+
+function markUnanswered(draft: Conversation, from: number, to: number): void {
+  if (to > from) draft.unanswered = { from: draft.unanswered?.from ?? from, to };
+}
+
+async function addBefore(draft: Conversation, store: TreeStore, before: Unsaved[]): Promise<void> {
+  const start = draft.end;
+  for (const message of await messagesOf(store, draft.items.at(-1)?.message, before)) await append(draft, message);
+  markUnanswered(draft, start, start + before.findLastIndex((each) => 'refused' in each) + 1);
+}
+
+/** `start` is the position of the step's first message. */
+async function addOutcome(draft: Conversation, step: StepEntry, start: number): Promise<void> {
+  const { reply, summary, outcome, source, learned, withheld } = step;
   draft.last = step;
-  draft.messages.push(...messages);
-  draft.bytes += JSON.stringify(messages).length;
-  if (step.outcome && 'size' in step.outcome) draft.size = step.outcome.size;
-  if (!step.summary) return;
-  draft.messages = compacted(draft.messages, step.summary);
-  draft.bytes = JSON.stringify(draft.messages).length;
+  if (outcome && 'size' in outcome) draft.size = outcome.size;
+  if (learned && source?.maker) draft.learned = { ...draft.learned, [source.maker]: learned };
+  if (withheld) draft.withheld = [...draft.withheld, withheld];
+  if (!outcome || (outcome.kind === 'reply' && outcome.fault?.error === FILTERED))
+    markUnanswered(draft, start, draft.end);
+  else if (reply) delete draft.unanswered;
+
+  // Providers refuse an empty reply. Of its model, 0.1.0 kept only the name, with the usage.
+  if (reply?.content.length)
+    await append(draft, reply, source ?? { model: Object.keys(outcome?.usage.byModel ?? {})[0] });
+  if (!summary) return;
+  draft.items = compacted(draft.items, summary);
+  draft.withheld = draft.withheld.filter(({ to }) => to > (draft.items[1]?.position ?? Infinity));
+  draft.bytes = JSON.stringify(draft.items.map(({ message }) => message)).length;
+}
+
+/** The conversation with the messages that are not stored yet. */
+export async function withUnsaved(past: Conversation, store: TreeStore, before: Unsaved[]): Promise<Conversation> {
+  const draft = draftOf(past);
+  await addBefore(draft, store, before);
+  return draft;
 }
 
 /** Reads transcripts, and keeps the recently used ones so that a step reads only what is new. */
@@ -40,7 +81,7 @@ export class Conversations {
   readonly #cache = new LRUCache<string, Conversation>({
     max: CACHE_ENTRIES,
     maxSize: CACHE_BYTES,
-    sizeCalculation: ({ bytes }) => bytes,
+    sizeCalculation: ({ bytes }) => bytes + 1,
   });
 
   constructor(readonly store: Store) {}
@@ -56,16 +97,26 @@ export class Conversations {
 
     const store = this.storeOf(address);
     const { steps, fromStart } = await store.steps(head, cached.head);
-    const draft = draftOf(fromStart ? EMPTY : cached, head);
-    for (const step of steps) addStep(draft, step, await messagesOfStep(store, draft.messages.at(-1), step));
+    const draft = { ...draftOf(fromStart ? EMPTY : cached), head };
+    for (const step of steps) {
+      const start = draft.end;
+      await addBefore(draft, store, step.before);
+      await addOutcome(draft, step, start);
+    }
     this.#cache.set(keyOf(address), draft);
     return draft;
   }
 
-  /** Notes a step that was just stored, so that its calls need not read it back. `before` are its first messages. */
-  extend(address: Address, past: Conversation, head: string, step: StepEntry, before: ModelMessage[]): void {
-    const draft = draftOf(past, head);
-    addStep(draft, step, withReply(before, step));
+  /** Notes a step that was just stored, so that its calls need not read it back. `asked` is from `withUnsaved`. */
+  async extend(
+    address: Address,
+    past: Conversation,
+    asked: Conversation,
+    head: string,
+    step: StepEntry,
+  ): Promise<void> {
+    const draft = { ...draftOf(asked), head };
+    await addOutcome(draft, step, past.end);
     this.#cache.set(keyOf(address), draft);
   }
 }

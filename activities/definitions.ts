@@ -1,31 +1,34 @@
 // A worker's agents, with their teams followed, and the tools that each offers its model.
-import { asSchema, type FlexibleSchema, jsonSchema, type Schema, type ToolSet } from 'ai';
+import { asSchema, type FlexibleSchema, type Schema } from 'ai';
 import type { AgentSpec } from '../workflows/protocol/messages.ts';
-import { jsonBytes, messageOf, preview } from '../workflows/protocol/text.ts';
-import type { Agent, Model } from './agent.ts';
+import { jsonBytes, messageOf } from '../workflows/protocol/text.ts';
+import type { Agent, Model, PerCall } from './agent.ts';
 import { type McpServerConfig, readMcpOption } from './mcp/config.ts';
+import { modelNameOf } from './model/dialects.ts';
+import { outputReserveOf } from './model/shaping/settings.ts';
+import { type Offer, offerOf } from './model/shaping/tools.ts';
 import type { AnyTool, Tool } from './tool.ts';
 import { BUILT_IN_TOOLS, type BuiltInTool } from './tools/built-ins.ts';
 import { checkAgent, checkTeam } from './validate.ts';
 
-const DEFAULT_OUTPUT_CAP = 8192;
 /** Providers add a prompt of their own that explains tool use. */
 const TOOL_PREAMBLE_BYTES = 600;
-/** Room for instructions that are computed and for MCP tools. If they need more, the first call says so. */
+/** Room for instructions and tools that are computed, and for MCP tools. If they need more, the first call says so. */
 const UNKNOWN_BYTES = 4096;
 
 /** Tools by name, and how they are described to the model. */
 export interface Toolbox {
   tools: Map<string, Tool & { schema: Schema<unknown> }>;
-  offered: ToolSet;
+  offers: Offer[];
   bytes: number;
 }
 
 export interface Definition {
   agent: Agent;
-  /** Its own model, then the fallbacks. */
-  models: [Model, ...Model[]];
+  /** Its own or the worker's. */
+  model: Model | PerCall<Model>;
   team: Agent[];
+  /** These two hold only what does not depend on the call. */
   mcp: McpServerConfig[];
   toolbox: Toolbox;
   /** Those of the toolbox's tools that are Coppice's. */
@@ -35,17 +38,13 @@ export interface Definition {
 }
 
 export async function toolboxOf(tools: Record<string, AnyTool>, base?: Toolbox): Promise<Toolbox> {
-  const box: Toolbox = { tools: new Map(base?.tools), offered: { ...base?.offered }, bytes: base?.bytes ?? 0 };
-  for (const [name, given] of Object.entries(tools)) {
-    const tool = given as Tool & Record<string, unknown>;
-    const schema = asSchema(tool.inputSchema);
-    const json = await schema.jsonSchema;
-    const { description, strict, inputExamples, providerOptions } = tool;
-    box.tools.set(name, { ...tool, schema });
-    // With no `execute` and no validator, the SDK only passes the call on. The tool activity checks and runs it.
-    const offered = { description, strict, inputExamples, providerOptions, inputSchema: jsonSchema(json) };
-    box.offered[name] = offered as ToolSet[string];
-    box.bytes += jsonBytes([name, description, json, inputExamples]) + (box.bytes ? 0 : TOOL_PREAMBLE_BYTES);
+  const box: Toolbox = { tools: new Map(base?.tools), offers: [...(base?.offers ?? [])], bytes: base?.bytes ?? 0 };
+  for (const [name, tool] of Object.entries(tools)) {
+    const schema = asSchema((tool as Tool).inputSchema);
+    const offer = offerOf(name, tool, await schema.jsonSchema);
+    box.tools.set(name, { ...(tool as Tool), schema });
+    box.offers.push(offer);
+    box.bytes += offer.bytes + (box.bytes ? 0 : TOOL_PREAMBLE_BYTES);
   }
   return box;
 }
@@ -60,12 +59,12 @@ async function outputOf(output: FlexibleSchema<unknown> | undefined): Promise<De
 async function define(
   agent: Agent,
   team: Agent[],
-  model: Model | undefined,
+  model: Definition['model'] | undefined,
   heartbeatTimeoutMs: number,
 ): Promise<Definition> {
   const own = agent.model ?? model;
   if (!own) throw new Error('it has no model; give it or the worker one');
-  const tools = { ...agent.tools };
+  const tools = typeof agent.tools === 'function' ? {} : { ...agent.tools };
   const builtIns: Definition['builtIns'] = new Map();
   for (const [name, builtIn] of Object.entries(BUILT_IN_TOOLS)) {
     const offered = builtIn.offer(team);
@@ -74,28 +73,26 @@ async function define(
     builtIns.set(name, builtIn);
   }
   const toolbox = await toolboxOf(tools);
-  const mcp = agent.mcp ? readMcpOption(agent.mcp) : [];
+  const mcp = agent.mcp && typeof agent.mcp !== 'function' ? readMcpOption(agent.mcp) : [];
+  const hasOtherTools = mcp.length > 0 || typeof agent.mcp === 'function' || typeof agent.tools === 'function';
+  const fixed = typeof own === 'function' ? undefined : own;
   const output = await outputOf(agent.output);
   const instructions = typeof agent.instructions === 'function' ? UNKNOWN_BYTES : jsonBytes(agent.instructions);
   const spec: AgentSpec = {
     name: agent.name,
     budget: agent.budget ?? {},
     hooks: (['onSpawn', 'onClose', 'onBudget', 'waitFor'] as const).filter((hook) => agent[hook]),
-    model: modelNameOf(own),
-    baseBytes: instructions + jsonBytes(output?.instructions) + toolbox.bytes + (mcp.length ? UNKNOWN_BYTES : 0),
-    outputCap: agent.settings?.maxOutputTokens ?? DEFAULT_OUTPUT_CAP,
+    model: fixed ? modelNameOf(fixed) : 'model',
+    baseBytes: instructions + jsonBytes(output?.instructions) + toolbox.bytes + (hasOtherTools ? UNKNOWN_BYTES : 0),
+    outputCap: outputReserveOf(agent.settings, fixed),
     heartbeatTimeoutMs,
   };
-  return { agent, models: [own, ...(agent.fallback ?? [])], team, mcp, toolbox, builtIns, output, spec };
-}
-
-export function modelNameOf(model: Model): string {
-  return preview(model.modelId, 128);
+  return { agent, model: own, team, mcp, toolbox, builtIns, output, spec };
 }
 
 export async function defineAll(
   agents: Agent[],
-  model: Model | undefined,
+  model: Definition['model'] | undefined,
   heartbeatTimeoutMs: number,
 ): Promise<Map<string, Definition>> {
   const definitions = new Map<string, Definition>();

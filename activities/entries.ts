@@ -5,6 +5,52 @@ import type { Answer } from '../workflows/protocol/types.ts';
 
 export type ToolOutput = ToolResultPart['output'];
 
+/** The error of a reply that was filtered. It is how entries, 0.1.0's too, say so. */
+export const FILTERED = "the provider's content filter stopped the reply";
+
+/** The messages from one position in a transcript up to, and without, another. */
+export interface Range {
+  from: number;
+  to: number;
+}
+
+/** Prompts and results that no model accepted, or with `whole` all the messages. No request has them any more. */
+export interface Withheld extends Range {
+  whole?: true;
+}
+
+/** How the requests to one model depart from the usual, because it refused that. */
+export interface Form {
+  /** Text alone, with no reasoning, and calls and results told in words. */
+  plain?: true;
+  /** The messages whose files are only named. */
+  withoutFiles?: Range;
+  /** Results are shortened until the messages have no more characters than this. */
+  maxChars?: number;
+  /** If that is not enough, the oldest messages are left out. */
+  dropsOldest?: true;
+  outputCap?: number;
+}
+
+export interface Learned {
+  form: Form;
+  /** When it was found to work. */
+  at: number;
+}
+
+/** The model that made a reply, and the request that it had. */
+export interface Source {
+  model: string | undefined;
+  /** Tells that model, at that provider and address, from any other. 0.1.0 did not note it. */
+  maker?: string;
+  /** A digest of the request, if the reply's reasoning is bound to it. */
+  prefix?: string;
+  /** The ids that the provider gave, where `reply` has others, by the call's place. */
+  callIds?: Record<number, string>;
+  /** The request was cut down, so its usage says too little about the transcript's size. */
+  wasCut?: true;
+}
+
 /** A link of a transcript's chain: what came before a model call, and its reply or summary. */
 export interface StepEntry {
   before: Unsaved[];
@@ -13,6 +59,11 @@ export interface StepEntry {
   flaws?: Record<number, string>;
   /** Stands in for all but the last `keepSteps` replies before it. */
   summary?: { text: string; keepSteps: number };
+  source?: Source;
+  learned?: Learned;
+  withheld?: Withheld;
+  /** The turn in which a summary had failed, so that it tries no other. */
+  noSummaryIn?: number;
   /** What a retried activity returns, rather than paying again. */
   outcome?: ModelOutcome;
 }
@@ -47,5 +98,5 @@ export interface CallEntry {
 export function textOfReply({ content }: AssistantModelMessage): string {
   return typeof content === 'string'
     ? content
-    : content.map((part) => (part.type === 'text' ? part.text : '')).join('');
+    : content.map((part) => (part.type === 'text' && !('file' in part) ? part.text : '')).join('');
 }

@@ -3,6 +3,7 @@ import { ApplicationFailure } from '@temporalio/activity';
 import type { ModelMessage } from 'ai';
 import type { Errand, Page } from '../workflows/protocol/jobs.ts';
 import type { StepEntry } from './entries.ts';
+import { READER_FILE_BYTES, withFileData } from './file-data.ts';
 import type { Host } from './host.ts';
 import { salvage } from './salvage.ts';
 import type { TreeStore } from './tree-store.ts';
@@ -25,7 +26,8 @@ async function readMessages(
   const { steps } = head === null || head === after ? { steps: [] } : await store.steps(head, after);
   const messages: ModelMessage[] = [];
   for (const step of steps) messages.push(...(await messagesOfStep(store, messages.at(-1) ?? earlier, step)));
-  return [...messages, ...(await messagesOf(store, messages.at(-1) ?? earlier, unsaved))];
+  messages.push(...(await messagesOf(store, messages.at(-1) ?? earlier, unsaved)));
+  return withFileData(store, messages, { maxBytes: READER_FILE_BYTES });
 }
 
 export async function runErrand({ conversations }: Host, errand: Errand): Promise<Page | boolean | null> {

@@ -1,19 +1,18 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import type { Scope } from '../workflows/protocol/jobs.ts';
 import { preview } from '../workflows/protocol/text.ts';
-import type { Agent, BeforeTool, Model } from './agent.ts';
+import type { Agent, BeforeTool, Model, PerCall } from './agent.ts';
 import type { Conversations } from './conversations.ts';
-import { type Definition, type Toolbox, toolboxOf } from './definitions.ts';
+import type { Definition } from './definitions.ts';
 import type { McpConnections } from './mcp/connections.ts';
 import type { TurnGate } from './model/turn-gate.ts';
 import type { HookContext } from './tool.ts';
-import { BUILT_IN_TOOLS } from './tools/built-ins.ts';
 
 export interface HostOptions {
   /** Teams are followed, so their members need not be listed. */
   agents: Agent[];
   /** For agents that have no model of their own. */
-  model?: Model;
+  model?: Model | PerCall<Model>;
   /** Model calls that this worker makes at once. Default 64. */
   maxConcurrentTurns?: number;
   /** Runs after each agent's own `beforeTool`, for every call of every agent, so it has the last word. */
@@ -52,11 +51,4 @@ export function definitionOf(host: Host, { agent }: Scope): Definition {
 
 export function hookContextOf({ tree, handle, agent, context }: Scope, abortSignal: AbortSignal): HookContext {
   return { tree, handle, agent, context, abortSignal };
-}
-
-/** The agent's own tools and those that its MCP servers have now. */
-export async function allToolsOf(host: Host, { mcp, toolbox }: Definition, signal: AbortSignal): Promise<Toolbox> {
-  if (mcp.length === 0) return toolbox;
-  const taken = [...toolbox.tools.keys(), ...Object.keys(BUILT_IN_TOOLS)];
-  return toolboxOf(await host.mcp.tools(mcp, taken, signal), toolbox);
 }

@@ -9,8 +9,10 @@ export type {
   CloseContext,
   Model,
   ModelSettings,
+  PerCall,
   ToolCall,
 } from './agent.ts';
 export type { McpOption, McpServer } from './mcp/config.ts';
+export { patientFetch } from './patient-fetch.ts';
 export { suspend, tool } from './tool.ts';
 export type { HookContext, SuspendOptions, Suspension, Tool, ToolContext } from './tool.ts';

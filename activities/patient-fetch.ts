@@ -15,8 +15,8 @@ const dispatcher: Dispatcher = {
   },
 };
 
-/** Node's fetch without its limit of five minutes of silence. The caller's signal must bound the request. */
-export function patientFetch(url: string | URL, init?: RequestInit): Promise<Response> {
+/** Node's fetch without its limit of five minutes of silence. Give it to a provider whose model may take longer. */
+export function patientFetch(url: string | URL | Request, init?: RequestInit): Promise<Response> {
   // Node makes the dispatcher when it first loads its fetch classes. A sandbox such as Jest's hides it.
   void Response;
   return fetch(url, globalDispatcher(1) ? ({ ...init, dispatcher } as RequestInit) : init);

@@ -60,31 +60,11 @@ export async function messagesOf(
   return messages;
 }
 
-/** Providers refuse an empty reply, so one is left out. */
-export function withReply(before: ModelMessage[], { reply }: StepEntry): ModelMessage[] {
-  return reply?.content.length ? [...before, reply] : before;
-}
-
+/** An empty reply is left out. */
 export async function messagesOfStep(
   store: TreeStore,
   previous: ModelMessage | undefined,
-  step: StepEntry,
+  { before, reply }: StepEntry,
 ): Promise<ModelMessage[]> {
-  return withReply(await messagesOf(store, previous, step.before), step);
-}
-
-/** Where the last `keepSteps` replies start. A cut there never parts a call from its result. */
-export function startOfLastSteps(messages: ModelMessage[], keepSteps: number): number {
-  const replies = messages.flatMap((message, index) => (message.role === 'assistant' ? [index] : []));
-  if (keepSteps > 0) return replies.at(-keepSteps) ?? 0;
-  // A prompt that the model has not answered yet is kept word for word.
-  return messages.findLastIndex((message) => message.role !== 'user') + 1;
-}
-
-export function compacted(
-  messages: ModelMessage[],
-  { text, keepSteps }: NonNullable<StepEntry['summary']>,
-): ModelMessage[] {
-  const content = `The conversation so far was replaced by this summary of it, which you wrote:\n\n${text}`;
-  return [{ role: 'user', content }, ...messages.slice(startOfLastSteps(messages, keepSteps))];
+  return [...(await messagesOf(store, previous, before)), ...(reply?.content.length ? [reply] : [])];
 }

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { LONGEST_WAIT_MS } from '../workflows/protocol/limits.ts';
 import { AGENT_NAME } from '../workflows/protocol/names.ts';
 import { parseBudget } from '../workflows/protocol/verbs.ts';
+import type { AnyTool } from './tool.ts';
 import { BUILT_IN_TOOLS } from './tools/built-ins.ts';
 
 export const TOOL_NAME = /^[A-Za-z0-9_-]{1,64}$/;
@@ -18,6 +19,12 @@ const model = z.custom(
   (value) => isFunction((value as { doStream?: unknown } | null)?.doStream),
   "expected an AI SDK model object, such as openai('gpt-5'), never a string",
 );
+/** Unlike a union, it says what is wrong with a value that is no function. */
+const orFunction = (expected: z.ZodType): z.ZodType =>
+  z.unknown().superRefine((value, ctx) => {
+    const issues = isFunction(value) ? [] : (expected.safeParse(value).error?.issues ?? []);
+    for (const { path, message } of issues) ctx.addIssue({ code: 'custom', path, message });
+  });
 const agents = z.array(z.looseObject({ name: z.string() }, 'expected an agent made by agent()'));
 
 function optionsOf(shape: z.ZodRawShape): z.ZodObject {
@@ -31,7 +38,7 @@ function optionsOf(shape: z.ZodRawShape): z.ZodObject {
 
 const toolFields = {
   inputSchema: schema,
-  execute: z.custom(isFunction, 'a tool needs an execute function'),
+  execute: fn.optional(),
   needsApproval: z.union([z.boolean(), fn]).optional(),
   approvalTimeoutMs: waitMs.optional(),
   timeoutMs: timerMs.optional(),
@@ -43,16 +50,23 @@ const toolOptions = z.looseObject(toolFields).superRefine((tool, ctx) => {
   for (const key of Object.keys(tool).filter((each) => /approv/i.test(each) && !(each in toolFields))) {
     ctx.addIssue({ code: 'custom', message: `unknown option ${key}; use needsApproval or approvalTimeoutMs` });
   }
+  if (tool.execute) return;
+  if (tool.type !== 'provider')
+    ctx.addIssue({ code: 'custom', path: ['execute'], message: 'a tool needs an execute function' });
+  else if (tool.needsApproval)
+    ctx.addIssue({ code: 'custom', message: 'the provider runs this tool itself, so it cannot wait for an approval' });
 });
+const tools = z.record(z.string(), toolOptions);
+const models = z.object({ model, fallback: z.array(model) });
 
 const agentOptions = optionsOf({
   does: z.string().min(1),
   instructions: z.union([z.string(), fn]),
-  model,
-  fallback: z.array(model),
+  model: orFunction(model),
+  fallback: orFunction(z.array(model)),
   settings: z.looseObject({ maxOutputTokens: positive, maxRetries: z.int().min(0) }).partial(),
   idleTimeoutMs: timerMs,
-  tools: z.record(z.string(), toolOptions),
+  tools: orFunction(tools),
   mcp: z.unknown(),
   team: z.union([agents, fn], 'expected a list of agents, or a function that returns one'),
   budget: z.unknown(),
@@ -65,7 +79,7 @@ const agentOptions = optionsOf({
 
 const hostOptions = z.looseObject({
   agents: agents.min(1),
-  model: model.optional(),
+  model: orFunction(model).optional(),
   maxConcurrentTurns: positive.optional(),
   beforeTool: fn.optional(),
   maxToolOutputBytes: positive.min(256).optional(),
@@ -95,13 +109,29 @@ export function checkAgent(name: unknown, options: { budget?: unknown; tools?: o
   check(what, agentOptions, options);
   const budget = parseBudget(options.budget ?? {});
   if (!budget.ok) throw new TypeError(`${what}: ${budget.error}`);
-  for (const tool of Object.keys(options.tools ?? {})) {
+  if (!isFunction(options.tools)) checkToolNames(what, options.tools ?? {}, options);
+}
+
+function checkToolNames(what: string, tools: object, options: { team?: unknown }): void {
+  for (const tool of Object.keys(tools)) {
     if (!TOOL_NAME.test(tool))
       throw new TypeError(`${what}: the tool name "${tool}" must be 1 to 64 letters, digits, _ or -`);
     if (tool in Object.prototype) throw new TypeError(`${what}: the tool name "${tool}" is JavaScript's; use another`);
     const option = BUILT_IN_TOOLS[tool]?.option;
     if (option && options[option]) throw new TypeError(`${what}: with a ${option}, the tool name "${tool}" is taken`);
   }
+}
+
+/** Checks what an agent's `tools` function returned, and leaves out the tools that are undefined. */
+export function checkTools(agent: { name: string; team?: unknown }, given: object): Record<string, AnyTool> {
+  const what = `agent "${agent.name}": tools`;
+  check(what, z.record(z.string(), toolOptions.optional()), given);
+  checkToolNames(what, given, agent);
+  return Object.fromEntries(Object.entries(given).filter(([, tool]) => tool !== undefined));
+}
+
+export function checkModels(name: string, given: { model: unknown; fallback: unknown }): void {
+  check(`agent "${name}"`, models, given);
 }
 
 export function checkTeam(name: string, team: unknown): void {

@@ -6,9 +6,9 @@ import {
   type JSONRPCRequest,
   type RequestId,
 } from '@modelcontextprotocol/client';
+import { patientFetch } from '../patient-fetch.ts';
 import type { McpEndpoint } from './config.ts';
 import { isConnectFailure, lostReply, MAX_MESSAGE_BYTES, NotDelivered, oversizedReply } from './faults.ts';
-import { patientFetch } from './patient-fetch.ts';
 
 const GOODBYE_TIMEOUT_MS = 1_000;
 /** For a session that the server no longer knows, the protocol says 404, and many servers say 400. */

@@ -1,46 +1,70 @@
 // The model activity: one attempt at one model call, or at the summary that has to come before it.
 import type { LiveText, ModelJob, ModelOutcome, Scope, Unsaved } from '../../workflows/protocol/jobs.ts';
 import { INLINE } from '../../workflows/protocol/limits.ts';
-import { textOrRef, jsonBytes, messageOf, preview, startOf, whole } from '../../workflows/protocol/text.ts';
-import { noUsage } from '../../workflows/protocol/usage.ts';
+import { jsonBytes, messageOf, preview, startOf, textOrRef, whole } from '../../workflows/protocol/text.ts';
+import { estimatedUsage, noUsage } from '../../workflows/protocol/usage.ts';
 import { withTimeout } from '../abort.ts';
-import type { Definition, Toolbox } from '../definitions.ts';
+import { type Conversation, withUnsaved } from '../conversations.ts';
+import type { Definition } from '../definitions.ts';
 import { type StepEntry, textOfReply } from '../entries.ts';
-import { allToolsOf, definitionOf, hookContextOf, type Host } from '../host.ts';
+import { withFileData } from '../file-data.ts';
+import { definitionOf, hookContextOf, type Host } from '../host.ts';
+import { isReply } from '../items.ts';
+import { mayPass, modelsOf, ownToolsOf, systemOf, withMcpTools } from '../resolve.ts';
 import type { RunningActivity } from '../running-activity.ts';
-import { messagesOf } from '../transcript.ts';
-import { askForSummary, compactionDue, summaryEntry } from './compaction.ts';
-import { describeReply, mend, type ReplyContext } from './reply.ts';
-import { afterFault, afterLoss } from './retries.ts';
-import { type Answered, type ModelRequest, streamModel } from './stream.ts';
+import type { HookContext } from '../tool.ts';
+import { reported } from '../warnings.ts';
+import { afterFault, afterLoss, again, type Setback } from './ladder.ts';
+import { inputBoundOf, inputEstimateOf, ladderOf, type Materials, type Plan, planOf } from './plan.ts';
+import type { ReplyContext } from './reply.ts';
+import { GO_ON } from './shaping/roles.ts';
+import { outputReserveOf } from './shaping/settings.ts';
+import { stepOf } from './step.ts';
+import { type ModelRequest, streamModel } from './stream.ts';
 
 const DEFAULT_IDLE_TIMEOUT_MS = 300_000;
 const PREPARE_TIMEOUT_MS = 120_000;
+const NUDGE = 'Your last reply was empty. Give your answer now, or call a tool.';
 
-async function prepare(
-  host: Host,
-  scope: Scope,
-  definition: Definition,
-  signal: AbortSignal,
-): Promise<{ system?: string; toolbox: Toolbox; baseBytes: number }> {
-  const { instructions } = definition.agent;
-  const own = typeof instructions === 'function' ? await instructions(hookContextOf(scope, signal)) : instructions;
-  const system = [own, definition.output?.instructions].filter(Boolean).join('\n\n').toWellFormed().trim() || undefined;
-  const toolbox = await allToolsOf(host, definition, signal);
-  return { system, toolbox, baseBytes: jsonBytes(system) + toolbox.bytes };
+type Prepared = Pick<Materials, 'system' | 'toolbox' | 'baseBytes' | 'models'> & { warnings: string[] };
+
+async function prepare(host: Host, definition: Definition, ctx: HookContext): Promise<Prepared> {
+  const system = await systemOf(definition, ctx);
+  const models = await modelsOf(definition, ctx);
+  const { toolbox, leftOut } = await withMcpTools(host, definition, await ownToolsOf(definition, ctx), ctx);
+  const warnings = leftOut.map(({ server, cause }) => `the optional MCP server "${server}" was left out: ${cause}`);
+  return { system, models, toolbox, baseBytes: jsonBytes(system) + toolbox.bytes, warnings };
 }
 
-async function replyEntry(
-  ctx: ReplyContext,
-  answered: Answered,
-  request: ModelRequest,
-): Promise<Omit<StepEntry, 'before'>> {
-  const { reply, flaws } = mend(answered, request.messages, ctx.job.entry);
-  const { usage } = answered;
-  const wasEstimated = Object.values(usage.byModel).some(({ estimated }) => estimated > 0);
-  const size =
-    wasEstimated && !ctx.definition.agent.compaction ? request.inputBytes() + jsonBytes(reply) : usage.tokens;
-  return { reply, flaws, outcome: { ...(await describeReply(ctx, answered, reply)), usage, size } };
+/** No fallback is tried: it would need the same instructions and tools. */
+function afterUnprepared({ agent }: Definition, { attempt }: ModelJob, cause: unknown): Setback {
+  const failure = { error: preview(messageOf(cause), 1000), usage: noUsage() };
+  const waited = mayPass(cause) ? again(attempt, agent.settings?.maxRetries, { kind: 'transient' }) : undefined;
+  return waited ? { kind: 'retry', ...waited, ...failure } : { kind: 'failed', ...failure };
+}
+
+function beforeOf({ unsaved, attempt }: ModelJob, { items, last }: Conversation): Unsaved[] {
+  if (ladderOf(attempt).isNudged) return [...unsaved, { user: whole(NUDGE) }];
+  const isPaused = last?.outcome?.kind === 'reply' && last.outcome.paused;
+  // A wake with no prompt and an empty inbox still needs something for the model to reply to.
+  const isUnprompted = unsaved.length === 0 && (items.at(-1)?.message.role ?? 'assistant') === 'assistant';
+  return isUnprompted && !isPaused ? [{ user: whole(GO_ON) }] : unsaved;
+}
+
+/** The handle reserves by what the last call reported, and by what it was told of the agent at its start. */
+function shortfallOf(materials: Materials, plan: Plan): ModelOutcome | undefined {
+  const { job, definition, past, baseBytes } = materials;
+  if (!job.reserved) return undefined;
+  const outputCap = outputReserveOf(definition.agent.settings, plan.target.model);
+  const last = past.items.findLast(isReply)?.source;
+  const mayHaveGrown =
+    ladderOf(job.attempt).form?.plain ?? (last?.wasCut && (last.maker !== plan.target.maker || !plan.wasCut));
+  const missingTokens = mayHaveGrown
+    ? Math.max(0, inputBoundOf(materials, plan) - (job.reserved.inputTokens ?? Infinity))
+    : 0;
+  if (baseBytes <= job.reserved.baseBytes && outputCap <= job.reserved.outputCap && !missingTokens) return undefined;
+  const needed = { baseBytes: Math.max(baseBytes, job.reserved.baseBytes), outputCap, missingTokens };
+  return { kind: 'underReserved', ...needed, usage: noUsage() };
 }
 
 /** The entry holds the reply, so its copy of the outcome needs no more than a preview of the text. */
@@ -61,74 +85,60 @@ export async function runModel(
   if (paidFor?.outcome) return paidFor.outcome;
 
   const definition = definitionOf(host, scope);
-  const { agent, models, spec } = definition;
   const past = await host.conversations.load(scope, job.head);
-  // A wake with no prompt and an empty inbox still needs something for the model to reply to.
-  const isUnprompted = job.unsaved.length === 0 && (past.messages.at(-1)?.role ?? 'assistant') === 'assistant';
-  const before: Unsaved[] = isUnprompted ? [{ user: whole('Go on.') }] : job.unsaved;
-  const added = await messagesOf(store, past.messages.at(-1), before);
-  const messages = past.messages.concat(added);
-
+  const before = beforeOf(job, past);
+  const asked = await withUnsaved(past, store, before);
   const prepared = await withTimeout(activity.signal, PREPARE_TIMEOUT_MS, (signal) =>
-    prepare(host, scope, definition, signal),
-  ).catch(messageOf);
+    prepare(host, definition, hookContextOf(scope, signal)),
+  ).catch((error: unknown) => afterUnprepared(definition, job, error));
   activity.handOverIfEvicted();
-  if (typeof prepared === 'string') return { kind: 'failed', error: preview(prepared, 1000), usage: noUsage() };
-  const { system, toolbox, baseBytes } = prepared;
-  if (job.reserved && (baseBytes > job.reserved.baseBytes || spec.outputCap > job.reserved.outputCap)) {
-    return {
-      kind: 'underReserved',
-      baseBytes: Math.max(baseBytes, job.reserved.baseBytes),
-      outputCap: spec.outputCap,
-      usage: noUsage(),
-    };
-  }
+  if ('kind' in prepared) return prepared;
+  const materials: Materials = { ...prepared, definition, job, past, asked };
+  const plan = planOf(materials, job.attempt);
+  const shortfall = shortfallOf(materials, plan);
+  if (shortfall) return shortfall;
 
-  const keepSteps = compactionDue(definition, past, messages);
-  const sent = keepSteps === undefined ? messages : askForSummary(messages, keepSteps);
+  const { agent } = definition;
+  const { model, name, dialect } = plan.target;
   const live: LiveText = { turn: job.turn, entry: job.entry, attempt: job.attempt.number, text: '' };
   activity.details = () => ({ ...live, text: startOf(live.text, INLINE.resultBytes) });
-  const request: ModelRequest = {
-    model: models[job.attempt.model] ?? models[0],
-    system,
-    messages: sent,
-    tools: toolbox.offered,
-    toolsOff: job.toolsOff || keepSteps !== undefined,
-    settings: { ...agent.settings, ...(job.reserved && { maxOutputTokens: spec.outputCap }) },
+  const fileData = {
+    isTagged: (model.specificationVersion as string) === 'v4',
+    isNameless: dialect.wire === 'bedrock',
+  };
+  const request = async (): Promise<ModelRequest> => ({
+    ...plan,
+    model,
+    messages: plan.withFiles.length > 0 ? await withFileData(store, plan.messages, fileData) : plan.messages,
     telemetry: host.options.telemetry && { functionId: agent.name, ...host.options.telemetry },
     idleTimeoutMs: agent.idleTimeoutMs ?? DEFAULT_IDLE_TIMEOUT_MS,
     signal: activity.signal,
-    inputBytes: () => baseBytes + jsonBytes(sent),
-    onText: (text) => void (live.text += keepSteps === undefined ? text : ''),
-  };
+    inputTokens: () => inputEstimateOf(materials, plan),
+    onText: (text) => void (live.text += plan.keepSteps === undefined ? text : ''),
+  });
 
   const ctx: ReplyContext = { host, store, definition, job, attemptId: `${job.entry}~${job.attempt.number}` };
   const leave = await host.gate.enter(activity.signal);
-  const streamed = await store
-    .begin(ctx.attemptId)
-    .then((isFirst) => (isFirst ? streamModel(request) : null))
+  const streamed = await request()
+    .then(async (ready) => ((await store.begin(ctx.attemptId)) ? streamModel(ready) : null))
     .finally(leave);
-  if (!streamed) return afterLoss(job, request);
-  if ('fault' in streamed) {
-    activity.handOverIfEvicted();
-    const outcome = afterFault(ctx, streamed.fault, streamed.usage);
-    if (outcome.kind === 'retry' && !activity.signal.aborted) return outcome;
+  if (!streamed) return afterLoss(job.attempt, estimatedUsage(name, inputEstimateOf(materials, plan)));
+  if ('fault' in streamed) activity.handOverIfEvicted();
+  const step =
+    'fault' in streamed
+      ? afterFault(materials, plan, streamed.fault, streamed.usage)
+      : await stepOf(ctx, materials, plan, streamed);
+  if ('kind' in step) {
+    const { error, usage, warnings = [] } = step;
+    if (step.kind === 'retry' && !activity.signal.aborted) return { ...step, ...reported(scope, warnings) };
     const text = await store.keep(live.text, `${ctx.attemptId}:partial`, job.inlineBytes);
-    return { kind: 'failed', error: outcome.error, usage: outcome.usage, text };
+    return { ...(step.kind === 'failed' && step), kind: 'failed', error, usage, text };
   }
 
-  const made =
-    keepSteps === undefined
-      ? await replyEntry(ctx, streamed, request)
-      : summaryEntry(streamed, messages, keepSteps, baseBytes);
-  if (!made) {
-    const error = `compaction failed: the summary was empty or cut off (${streamed.finishReason})`;
-    return { kind: 'failed', error, usage: streamed.usage };
-  }
-  const entry: StepEntry = { before, ...made };
-  const ours = stored(entry, job.entry);
+  const outcome = { ...step.outcome, ...reported(scope, [...prepared.warnings, ...(step.outcome.warnings ?? [])]) };
+  const ours = stored({ before, ...step, outcome }, job.entry);
   const standing = await store.put(job.entry, ours, job.head);
   if (standing !== ours) return standing.outcome as ModelOutcome;
-  host.conversations.extend(scope, past, job.entry, ours, added);
-  return entry.outcome as ModelOutcome;
+  await host.conversations.extend(scope, past, asked, job.entry, ours);
+  return outcome;
 }

@@ -12,6 +12,8 @@ export interface RelayOptions {
   model: Model;
   headers: CallOptions['headers'];
   toolsOff: boolean;
+  /** A reply that goes on past this is cut off: a server that ignores the output cap could spend without end. */
+  maxChars: number;
   /** Throws to give the attempt up. */
   onPart(): void;
   onText(text: string): void;
@@ -23,6 +25,13 @@ function isTooDeep(json: string): boolean {
   } catch {
     return false;
   }
+}
+
+/** The end that a provider would have given at its cap, with no usage. */
+function cutOff({ specificationVersion }: Model): StreamPart {
+  const [finishReason, usage] =
+    specificationVersion === 'v2' ? ['length', {}] : [{ unified: 'length' }, { inputTokens: {}, outputTokens: {} }];
+  return { type: 'finish', finishReason, usage } as StreamPart;
 }
 
 function streamOf(read: ReadParts): ReadableStream<StreamPart> {
@@ -42,7 +51,10 @@ function streamOf(read: ReadParts): ReadableStream<StreamPart> {
 export class Relay {
   /** The provider has accepted the request. */
   accepted = false;
+  hasEnded = false;
+  wasCutOff = false;
   outputBytes = 0;
+  #outputChars = 0;
   failure?: { error: unknown };
   /** Why a call's arguments were withheld, by the call's place in the reply. */
   readonly flaws = new Map<number, string>();
@@ -73,9 +85,12 @@ export class Relay {
     const read: ReadParts = (onPart) =>
       this.#guarded(async () => {
         for await (const sent of stream) {
+          this.wasCutOff = 'delta' in sent && this.#outputChars > this.options.maxChars;
+          if (this.wasCutOff) return onPart(cutOff(this.options.model));
           const part = this.#screen(sent);
           if (part) onPart(part);
         }
+        this.hasEnded = true;
       });
     return { ...rest, read };
   }
@@ -93,7 +108,10 @@ export class Relay {
     this.options.onPart();
     if (part.type === 'error') throw part.error;
     if (part.type === 'text-delta') this.options.onText(part.delta);
-    if ('delta' in part) this.outputBytes += utf8Bytes(part.delta);
+    if ('delta' in part) {
+      this.outputBytes += utf8Bytes(part.delta);
+      this.#outputChars += part.delta.length;
+    }
     if (part.type !== 'tool-call' || part.providerExecuted) return part;
     // The SDK would fail the whole reply for a call with tools off, though its text is still the model's answer.
     if (this.options.toolsOff) return null;

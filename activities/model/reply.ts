@@ -1,72 +1,20 @@
-// Makes a reply safe to send back to any provider, and tells the handle what is in it.
-import type { AssistantModelMessage, ModelMessage, ToolCallPart } from 'ai';
+// Tells the handle what is in a reply.
+import type { AssistantModelMessage, ToolCallPart } from 'ai';
 import type { ModelJob, ModelReply, PlannedCall } from '../../workflows/protocol/jobs.ts';
 import { INLINE, inlineBytesPerCall, LIMITS } from '../../workflows/protocol/limits.ts';
 import { textOrRef, preview } from '../../workflows/protocol/text.ts';
 import { nestsTooDeeply } from '../../workflows/protocol/verbs.ts';
 import type { Definition } from '../definitions.ts';
-import { type StepEntry, textOfReply } from '../entries.ts';
+import { FILTERED, textOfReply } from '../entries.ts';
 import type { Host } from '../host.ts';
+import { partsOfMessage } from '../items.ts';
 import type { TreeStore } from '../tree-store.ts';
-import { validated, wellFormed } from '../tools/values.ts';
+import { validated } from '../tools/values.ts';
 import { callsOf } from '../transcript.ts';
-import { TOOL_NAME } from '../validate.ts';
+import type { Plan } from './plan.ts';
+import { isProviders } from './shaping/replies.ts';
+import { GO_ON } from './shaping/roles.ts';
 import type { Answered } from './stream.ts';
-
-const CALL_ID = /^[A-Za-z0-9_-]{1,40}$/;
-
-function flawOf({ input }: ToolCallPart): string | undefined {
-  const isObject = typeof input === 'object' && input !== null && !Array.isArray(input);
-  return isObject ? undefined : 'The arguments must be a JSON object.';
-}
-
-function isUsed(messages: ModelMessage[], id: string): boolean {
-  return messages.some(
-    ({ content }) =>
-      typeof content !== 'string' && content.some((part) => part.type === 'tool-call' && part.toolCallId === id),
-  );
-}
-
-/** Reasoning and its signature stay exactly as they came. Ids, names and arguments that a provider would refuse do not. */
-export function mend(
-  { reply, flaws: unread }: Answered,
-  earlier: ModelMessage[],
-  entry: string,
-): Pick<StepEntry, 'flaws'> & { reply: AssistantModelMessage } {
-  if (typeof reply.content === 'string') return { reply };
-  const flaws: Record<number, string> = {};
-  const ids = new Set<string>();
-  const content = reply.content.flatMap((part): Exclude<AssistantModelMessage['content'], string> => {
-    if (part.type === 'text')
-      return part.text.trim() || part.providerOptions ? [{ ...part, text: part.text.toWellFormed() }] : [];
-    if (part.type === 'reasoning') return [{ ...part, text: part.text.toWellFormed() }];
-    if (part.type !== 'tool-call' || part.providerExecuted) return [part];
-    const index = ids.size;
-    let id = part.toolCallId;
-    for (let n = index; !CALL_ID.test(id) || ids.has(id) || isUsed(earlier, id); n++)
-      id = `call_${entry.split('#').at(-1)}_${n}`;
-    ids.add(id);
-    // Provider packages look names up in plain objects, where `constructor` finds something.
-    const legal = TOOL_NAME.test(part.toolName) && !(part.toolName in Object.prototype);
-    const flaw = legal
-      ? (unread.get(index) ?? flawOf(part))
-      : `There is no tool ${JSON.stringify(preview(part.toolName, 80))}.`;
-    if (flaw) flaws[index] = flaw;
-    return [
-      {
-        ...part,
-        toolCallId: id,
-        toolName: legal ? part.toolName : 'invalid_name',
-        input: flaw ? {} : wellFormed(part.input),
-      },
-    ];
-  });
-  const kept = ids.size > LIMITS.callsPerReply ? content.filter((part) => part.type !== 'tool-call') : content;
-  // Providers refuse reasoning that leads to nothing.
-  if (kept.every((part) => part.type === 'reasoning')) return { reply: { ...reply, content: [] } };
-  if (kept !== content) return { reply: { ...reply, content: kept } };
-  return { reply: { ...reply, content }, ...(Object.keys(flaws).length > 0 && { flaws }) };
-}
 
 export interface ReplyContext {
   host: Host;
@@ -118,18 +66,23 @@ async function checkOutput(
   return { output: await store.keep(json, `${attemptId}:output`, Math.min(job.inlineBytes, INLINE.outputBytes)) };
 }
 
-function faultOfReply(ctx: ReplyContext, { finishReason, reply, usage }: Answered): ModelReply['fault'] {
-  if (finishReason === 'content-filter') return { error: "the provider's content filter stopped the reply" };
+function faultOfReply({ settings }: Plan, { finishReason, reply, usage }: Answered): ModelReply['fault'] {
+  if (finishReason === 'content-filter') return { error: FILTERED, refused: true };
+  if (partsOfMessage(reply).some(({ type }) => type === 'tool-approval-request'))
+    return {
+      error:
+        "the provider wants an approval for a tool of its own, which it cannot be given; use the agent's mcp option",
+    };
   if (callsOf(reply).length > LIMITS.callsPerReply)
     return { error: `the reply made more than ${LIMITS.callsPerReply} calls (callsPerReply)` };
   if (finishReason !== 'length') return undefined;
-  const maxOutputTokens =
-    ctx.definition.agent.settings?.maxOutputTokens ?? Object.values(usage.byModel)[0]?.output ?? 0;
+  const maxOutputTokens = settings.maxOutputTokens ?? Object.values(usage.byModel)[0]?.output ?? 0;
   return { error: `the reply was cut off at maxOutputTokens (${maxOutputTokens})`, maxOutputTokens };
 }
 
 export async function describeReply(
   ctx: ReplyContext,
+  plan: Plan,
   answered: Answered,
   reply: AssistantModelMessage,
 ): Promise<ModelReply> {
@@ -141,12 +94,15 @@ export async function describeReply(
     .filter(({ spec }) => delegates.has(spec.name))
     .map(({ spec }) => spec);
   const text = textOfReply(reply);
-  const fault = faultOfReply(ctx, answered);
+  const fault = faultOfReply(plan, answered);
+  const isPaused = answered.isPaused || (!text.trim() && partsOfMessage(reply).some(isProviders));
+  const last = async (): Promise<Partial<ModelReply>> =>
+    isPaused ? { paused: true, correction: GO_ON } : checkOutput(ctx, text);
   return {
     kind: 'reply',
     text: textOrRef(text, ctx.job.entry, calls.length ? INLINE.previewBytes : ctx.job.inlineBytes),
     calls,
     ...(team.length > 0 && { team }),
-    ...(fault ? { fault } : calls.length ? {} : await checkOutput(ctx, text)),
+    ...(fault ? { fault } : calls.length ? {} : await last()),
   };
 }

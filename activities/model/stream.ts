@@ -19,11 +19,13 @@ import {
 } from '../../workflows/protocol/usage.ts';
 import { untilAborted } from '../abort.ts';
 import type { Model, ModelSettings } from '../agent.ts';
-import { modelNameOf } from '../definitions.ts';
 import type { HostOptions } from '../host.ts';
+import { redact } from '../secrets.ts';
+import { modelNameOf } from './dialects.ts';
 import { type Fault, faultOf } from './faults.ts';
 import { UNFINISHED } from './gather.ts';
 import { Relay } from './relay.ts';
+import { thinkingTokensOf } from './shaping/settings.ts';
 
 export interface ModelRequest {
   model: Model;
@@ -35,8 +37,8 @@ export interface ModelRequest {
   telemetry: HostOptions['telemetry'];
   idleTimeoutMs: number;
   signal: AbortSignal;
-  /** The size of what is sent, for an estimate. */
-  inputBytes: () => number;
+  /** An estimate, for a call that does not say. */
+  inputTokens: () => number;
   onText: (text: string) => void;
 }
 
@@ -45,7 +47,13 @@ export interface Answered {
   /** Why a call's arguments could not be read, by the call's place in the reply. */
   flaws: Map<number, string>;
   finishReason: string;
+  /** The provider means to go on when it is sent this reply. */
+  isPaused: boolean;
   usage: Usage;
+  /** As the provider counted them, cached ones included. */
+  inputTokens: number;
+  /** The provider's package says what it ignored or changed. */
+  warnings: string[];
 }
 
 export type Streamed = Answered | { fault: Fault; usage: Usage };
@@ -53,18 +61,31 @@ export type Streamed = Answered | { fault: Fault; usage: Usage };
 const PLACEHOLDER: ModelMessage[] = [{ role: 'user', content: '.' }];
 const EMPTY_REPLY: AssistantModelMessage = { role: 'assistant', content: [] };
 
+/** A token has four characters on average, and more than this only in text that no model writes for long. */
+const MOST_CHARS_PER_TOKEN = 6;
+/** Far more than any model writes in one reply. */
+const UNCAPPED_OUTPUT_TOKENS = 2_000_000;
+
+/** The SDK files all that it does not know under `other`. These are the providers' own words that are no failure. */
+const OTHER_FINISHES: [RegExp, string][] = [
+  [/^(eos|eos_token|end|end_turn|stop|stop_sequence|completed?|finished|compaction)$/i, 'stop'],
+  [/^(tool_use|tool_calls?)$/i, 'tool-calls'],
+  [/^(max_tokens|model_length|model_context_window_exceeded)$/i, 'length'],
+  [/^(refusal|safety|sensitive|image_prohibited_content|image_recitation)$/i, 'content-filter'],
+];
+
 const count = (tokens: number | undefined): number =>
   Number.isFinite(tokens) ? Math.max(0, Math.ceil(tokens ?? 0)) : 0;
 
 /** Some providers report zeros when they mean that they do not know. */
-function usageOf(request: ModelRequest, reported: LanguageModelUsage, reply: AssistantModelMessage): Usage {
+function usageOf(request: ModelRequest, reported: LanguageModelUsage, outputBytes: () => number): Usage {
   const cacheRead = count(reported.inputTokenDetails?.cacheReadTokens);
   const cacheWrite = count(reported.inputTokenDetails?.cacheWriteTokens);
   const [input, output] = [count(reported.inputTokens), count(reported.outputTokens)];
   const name = modelNameOf(request.model);
   const known = modelUsage(name, { input: Math.max(0, input - cacheRead - cacheWrite), cacheRead, cacheWrite, output });
-  const missingInput = input ? 0 : estimateTokens(request.inputBytes());
-  const missingOutput = output || reply.content.length === 0 ? 0 : estimateTokens(jsonBytes(reply.content));
+  const missingInput = input ? 0 : request.inputTokens();
+  const missingOutput = output ? 0 : estimateTokens(outputBytes());
   return addUsage(known, estimatedUsage(name, missingInput, missingOutput));
 }
 
@@ -80,13 +101,24 @@ async function credentialsOf({ model, settings }: ModelRequest): Promise<string[
     .filter((value) => value.length >= 6);
 }
 
-/** `other` covers both a provider's own words for "stop" and its words for giving up. */
-function hasFinished({ finishReason, rawFinishReason }: { finishReason: string; rawFinishReason?: string }): boolean {
-  if (finishReason !== 'other') return ['stop', 'tool-calls', 'length', 'content-filter'].includes(finishReason);
-  return Boolean(rawFinishReason && !/error|abort|insufficient/i.test(rawFinishReason));
+/** Undefined if the reply did not come to an end that we know. */
+function finishOf({ finishReason, rawFinishReason = '' }: StepResult<ToolSet>): string | undefined {
+  if (['stop', 'tool-calls', 'length', 'content-filter'].includes(finishReason)) return finishReason;
+  return finishReason === 'other' ? OTHER_FINISHES.find(([word]) => word.test(rawFinishReason))?.[1] : undefined;
 }
 
-async function read(request: ModelRequest, relay: Relay, abortSignal: AbortSignal): Promise<Answered> {
+async function warningsOf(request: ModelRequest, { warnings = [] }: StepResult<ToolSet>): Promise<string[]> {
+  const credentials = warnings.length > 0 ? await credentialsOf(request) : [];
+  return warnings.flatMap((warning) => {
+    const { type, feature, details, message } = warning as Partial<Record<string, string>>;
+    const text =
+      message ??
+      `${feature} is ${type === 'unsupported' ? 'not supported' : 'approximated'}${details ? `: ${details}` : ''}`;
+    return type === 'deprecated' ? [] : `${modelNameOf(request.model)}: ${redact(text, credentials)}`;
+  });
+}
+
+async function read(request: ModelRequest, relay: Relay, abortSignal: AbortSignal): Promise<Streamed> {
   const { system, messages, tools, toolsOff, settings, telemetry } = request;
   let step: StepResult<ToolSet> | undefined;
   const call = {
@@ -115,15 +147,25 @@ async function read(request: ModelRequest, relay: Relay, abortSignal: AbortSigna
     await generateText(call);
   }
   abortSignal.throwIfAborted();
-  if (!step || !hasFinished(step)) throw new Error(UNFINISHED);
+  if (!step) throw new Error(UNFINISHED);
+  const reply = step.response.messages.find((message) => message.role === 'assistant') ?? EMPTY_REPLY;
+  const outputBytes = (): number => Math.max(relay.outputBytes, reply.content.length && jsonBytes(reply.content));
+  const usage = usageOf(request, step.usage, outputBytes);
+  const finishReason = finishOf(step);
+  if (!finishReason) {
+    const message = step.rawFinishReason ? `the reply ended with ${preview(step.rawFinishReason, 80)}` : UNFINISHED;
+    return { fault: { kind: 'transient', message, refused: false, mayBeContent: true }, usage };
+  }
 
   const flaws = new Map(relay.flaws);
   for (const [index, { invalid, input }] of step.toolCalls.filter((each) => !each.providerExecuted).entries()) {
     if (invalid && typeof input === 'string')
       flaws.set(index, `The arguments are not a valid JSON object: ${preview(input)}`);
   }
-  const reply = step.response.messages.find((message) => message.role === 'assistant') ?? EMPTY_REPLY;
-  return { reply, flaws, finishReason: step.finishReason, usage: usageOf(request, step.usage, reply) };
+  const isPaused = step.rawFinishReason === 'pause_turn' || step.rawFinishReason === 'compaction';
+  const warnings = await warningsOf(request, step);
+  if (relay.wasCutOff) warnings.push(`${modelNameOf(request.model)} wrote on past its output cap, and was cut off`);
+  return { reply, flaws, finishReason, isPaused, usage, inputTokens: count(step.usage.inputTokens), warnings };
 }
 
 export async function streamModel(request: ModelRequest): Promise<Streamed> {
@@ -138,18 +180,24 @@ export async function streamModel(request: ModelRequest): Promise<Streamed> {
   }
   // A request that we gave up on may have been worked on, whatever came back.
   const sorted = async (error: unknown): Promise<Fault> =>
-    faultOf(error, relay.accepted || signal.aborted, await credentialsOf(request));
+    faultOf(
+      error,
+      { streaming: relay.accepted || signal.aborted, hasOutput: relay.outputBytes > 0 },
+      await credentialsOf(request),
+    );
   const redacted = async (error: unknown): Promise<Error> => new Error((await sorted(error)).message);
-  const relay: Relay = new Relay({ model, headers: settings.headers, toolsOff, onPart, onText }, redacted);
+  const maxChars =
+    MOST_CHARS_PER_TOKEN * ((settings.maxOutputTokens ?? UNCAPPED_OUTPUT_TOKENS) + thinkingTokensOf(settings, model));
+  const relay: Relay = new Relay({ model, headers: settings.headers, toolsOff, maxChars, onPart, onText }, redacted);
   try {
     return await untilAborted(signal, () => read(request, relay, signal));
   } catch (error) {
     const fault = await sorted(signal.aborted || !relay.failure ? error : relay.failure.error);
-    stop.abort();
     if (fault.refused) return { fault, usage: noUsage() };
-    const [input, output] = [estimateTokens(request.inputBytes()), estimateTokens(relay.outputBytes)];
+    const [input, output] = [request.inputTokens(), estimateTokens(relay.outputBytes)];
     return { fault, usage: estimatedUsage(modelNameOf(model), input, output) };
   } finally {
     clearTimeout(idle);
+    if (!relay.hasEnded) stop.abort();
   }
 }

@@ -6,6 +6,7 @@ import type { Toolbox } from '../definitions.ts';
 import type { Plan } from '../entries.ts';
 import { type SuspendOptions, suspensionOf, type ToolContext } from '../tool.ts';
 import { checkSuspension } from '../validate.ts';
+import { restored, shownOf } from './approved-input.ts';
 import { withAnswer } from './execution.ts';
 import { validated, wellFormed } from './values.ts';
 
@@ -17,8 +18,6 @@ export function questionOf(options: SuspendOptions): Question {
   checkSuspension(options);
   return wellFormed({ ...options, kind: options.kind ?? APPROVAL });
 }
-
-const shownOf = (value: unknown): string => JSON.stringify(wellFormed(value));
 
 async function check(tool: BoxedTool, input: unknown): Promise<unknown> {
   return validated(tool.schema, structuredClone(input)).catch((error: unknown) => {
@@ -37,7 +36,7 @@ export async function clear(
   given: unknown,
   hooks: BeforeTool[],
   ctx: ToolContext,
-): Promise<Plan> {
+): Promise<{ plan: Plan; input: unknown }> {
   let input = given;
   let value = await check(tool, input);
   const asked: Question[] = [];
@@ -65,7 +64,8 @@ export async function clear(
   const approval = asked.find(({ kind }) => kind === APPROVAL);
   if (approval) approval.timeoutMs ??= timeoutMs;
   const questions = asked.filter((question) => question.kind !== APPROVAL || question === approval);
-  return { input, shown, questions, needsApproval };
+  // `needsApproval` was given the value itself, and must not change what runs.
+  return { plan: { input, shown, questions, needsApproval }, input: restored(JSON.parse(shown), value) };
 }
 
 /** Whether a question of the plan is the approval that the tool itself wanted, alone or along with a hook. */
@@ -83,11 +83,11 @@ export async function isOwnApproval(
   return wantsApproval(tool, await clearedInput(tool, plan), withAnswer(ctx, undefined));
 }
 
-/** The input that was cleared, even if the schema has a default that differs from one parse to the next. */
+/** The input that an earlier execution cleared. The schema as it is now must still take it. */
 export async function clearedInput(tool: BoxedTool, { input, shown }: Plan): Promise<unknown> {
-  for (const candidate of [input, JSON.parse(shown) as unknown]) {
-    const value = await check(tool, candidate).catch(() => undefined);
-    if (value !== undefined && shownOf(value) === shown) return value;
-  }
-  throw new Error("Not run: the tool's schema no longer gives the input that was approved. Make the call again.");
+  const fresh = await check(tool, input);
+  if (shownOf(fresh) === shown) return fresh;
+  // What was shown has its defaults filled in, so a schema without transforms gives it back as it is.
+  const reparsed = await check(tool, JSON.parse(shown)).catch(() => fresh);
+  return restored(JSON.parse(shown), shownOf(reparsed) === shown ? reparsed : fresh);
 }

@@ -3,18 +3,26 @@ import type { Question } from '../../workflows/protocol/jobs.ts';
 import { jsonBytes, messageOf, preview } from '../../workflows/protocol/text.ts';
 import { nestsTooDeeply } from '../../workflows/protocol/verbs.ts';
 import type { CallEntry, Plan, TextEntry, ToolOutput } from '../entries.ts';
+import { tokensOfFiles } from '../items.ts';
+import { reported } from '../warnings.ts';
 import type { BoxedTool } from './clearance.ts';
 import type { Execution } from './execution.ts';
-import { errorOutput, fit, outputOf, textOfOutput } from './values.ts';
+import { errorOutput, filesOf, fit, outputOf, textOfOutput } from './outputs.ts';
 
 const DEFAULT_OUTPUT_BYTES = 256 * 1024;
 /** No budget counts a call's rounds, so a tool that always asks and a `waitFor` that always approves would never end. */
 const MAX_REQUESTS_PER_CALL = 20;
 
-export function result({ host, id, job }: Execution, given: ToolOutput): CallEntry {
-  const output = fit(given, host.options.maxToolOutputBytes ?? DEFAULT_OUTPUT_BYTES);
+export async function result({ host, scope, store, id, job, call }: Execution, given: ToolOutput): Promise<CallEntry> {
+  const warnings: string[] = [];
+  const output = await fit(given, host.options.maxToolOutputBytes ?? DEFAULT_OUTPUT_BYTES, {
+    put: (bytes) => store.putFile(bytes),
+    warn: (warning) => void warnings.push(`the tool ${call.toolName}: ${warning}`),
+  });
   const start = preview(textOfOutput(output), Math.min(job.inlineBytes, 100));
-  return { output, outcome: { kind: 'result', ref: id, bytes: jsonBytes(output), preview: start } };
+  // The handle reserves a token for each byte.
+  const bytes = jsonBytes(output) + tokensOfFiles(filesOf(output));
+  return { output, outcome: { kind: 'result', ref: id, bytes, preview: start, ...reported(scope, warnings) } };
 }
 
 export async function suspended(exec: Execution, plan: Plan, question: Question): Promise<CallEntry> {
@@ -52,9 +60,9 @@ export async function reviewed(
     const replacement =
       afterTool && (await exec.guard((ctx) => afterTool({ name, input, output: value, isError }, ctx)));
     const output = replacement ? replacement.output : value;
-    if (isError) return result(exec, errorOutput(messageOf(output)));
+    if (isError) return await result(exec, errorOutput(messageOf(output)));
     const converted = replacement ? undefined : await tool?.toModelOutput?.({ toolCallId, input, output });
-    return result(exec, (converted as ToolOutput | undefined) ?? outputOf(output));
+    return await result(exec, (converted as ToolOutput | undefined) ?? (await outputOf(output)));
   } catch (error) {
     exec.activity.handOverIfEvicted();
     return result(exec, errorOutput(`The call ran, but its result is withheld: ${messageOf(error)}`));

@@ -1,9 +1,10 @@
 // One execution of one call: what it works with, and the context that user code gets.
 import { createHash } from 'node:crypto';
-import type { ToolCallPart } from 'ai';
+import type { ModelMessage, ToolCallPart } from 'ai';
 import type { Scope, ToolJob } from '../../workflows/protocol/jobs.ts';
 import { withTimeout } from '../abort.ts';
 import type { Definition } from '../definitions.ts';
+import { READER_FILE_BYTES, withFileData } from '../file-data.ts';
 import { definitionOf, hookContextOf, type Host } from '../host.ts';
 import type { RunningActivity } from '../running-activity.ts';
 import type { TreeStore } from '../tree-store.ts';
@@ -14,6 +15,7 @@ const DEFAULT_TIMEOUT_MS = 600_000;
 
 export interface Execution {
   host: Host;
+  scope: Scope;
   store: TreeStore;
   definition: Definition;
   job: ToolJob;
@@ -39,13 +41,18 @@ export async function openExecution(
   activity: RunningActivity,
   id: string,
 ): Promise<Execution> {
-  const { last, messages } = await host.conversations.load(scope, job.step);
+  const { last, items } = await host.conversations.load(scope, job.step);
+  const store = host.conversations.storeOf(scope);
   const call = callsOf(last?.reply)[job.index];
   if (!call) throw new Error(`The entry ${job.step} has no call ${job.index}`);
   const idempotencyKey = createHash('sha256')
     .update(`${scope.run} ${job.step} ${job.index}`)
     .digest('hex')
     .slice(0, 32);
+  const earlier = (): ModelMessage[] => items.slice(0, -1).map(({ message }) => message);
+  const withFiles =
+    items.some(({ files }) => files.length > 0) &&
+    (await withFileData(store, earlier(), { maxBytes: READER_FILE_BYTES }));
   const contextWith = (signal: AbortSignal): ToolContext => {
     let copy: ToolContext['messages'] | undefined;
     return {
@@ -55,15 +62,15 @@ export async function openExecution(
       idempotencyKey,
       // Few tools look, and the cached transcript must not be theirs to change.
       get messages() {
-        return (copy ??= structuredClone(messages.slice(0, -1)));
+        return (copy ??= structuredClone(withFiles || earlier()));
       },
     };
   };
   const guard: Execution['guard'] = (work, timeoutMs = DEFAULT_TIMEOUT_MS) =>
     withTimeout(activity.signal, timeoutMs, (signal) => work(contextWith(signal)));
-  const store = host.conversations.storeOf(scope);
   return {
     host,
+    scope,
     store,
     definition: definitionOf(host, scope),
     job,

@@ -6,7 +6,7 @@ import { textBytes } from '../../workflows/protocol/text.ts';
 import type { Definition } from '../definitions.ts';
 import type { BuiltInTool } from './built-ins.ts';
 import { result } from './endings.ts';
-import { errorOutput } from './values.ts';
+import { errorOutput } from './outputs.ts';
 
 function delegation(from: Definition, agent: string, prompt: Delegation['prompt']): Delegation {
   return { agent, prompt, reviewed: from.agent.afterTool && true };

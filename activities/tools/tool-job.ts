@@ -2,14 +2,15 @@
 import type { JobInput, JobOutcome, Question, Scope, ToolJob, ToolOutcome } from '../../workflows/protocol/jobs.ts';
 import { messageOf } from '../../workflows/protocol/text.ts';
 import type { CallEntry, Plan } from '../entries.ts';
-import { allToolsOf, type Host } from '../host.ts';
+import type { Host } from '../host.ts';
 import type { RunningActivity } from '../running-activity.ts';
 import { suspensionOf } from '../tool.ts';
 import { outputOfTask } from '../transcript.ts';
 import { type BoxedTool, clear, clearedInput, isOwnApproval, questionOf } from './clearance.ts';
 import { result, reviewed, suspended } from './endings.ts';
 import { type Execution, idOf, openExecution, withAnswer } from './execution.ts';
-import { errorOutput } from './values.ts';
+import { findTool } from './lookup.ts';
+import { errorOutput } from './outputs.ts';
 
 /** An idempotent tool that takes its worker down every time must not do so for ever. */
 const MAX_ATTEMPTS = 20;
@@ -80,17 +81,12 @@ async function prepare(
     throw new Error(`The request was declined${job.answer.reason ? `: ${job.answer.reason}` : '.'}`);
   if (exec.flaw) throw new Error(exec.flaw);
   return exec.guard(async (ctx) => {
-    const { tools } = definition.toolbox.tools.has(call.toolName)
-      ? definition.toolbox
-      : await allToolsOf(host, definition, ctx.abortSignal);
-    const tool = tools.get(call.toolName);
-    if (!tool)
-      throw new Error(`There is no tool "${call.toolName}". The tools are: ${[...tools.keys()].join(', ') || 'none'}.`);
+    const tool = await findTool(exec, ctx);
     const hooks = [definition.agent.beforeTool, host.options.beforeTool].filter((hook) => hook !== undefined);
-    const plan = asked?.plan ?? (await clear(call.toolName, tool, call.input, hooks, ctx));
+    if (!asked) return { tool, ...(await clear(call.toolName, tool, call.input, hooks, ctx)) };
+    const { plan } = asked;
     // To the tool an answer may mean "go ahead", so it must not get one that was given to a hook alone.
-    if (asked && (asked.byTool || (await isOwnApproval(tool, plan, asked.question, hooks, ctx))))
-      plan.answer = job.answer;
+    if (asked.byTool || (await isOwnApproval(tool, plan, asked.question, hooks, ctx))) plan.answer = job.answer;
     return { tool, plan, input: await clearedInput(tool, plan) };
   });
 }

@@ -1,8 +1,7 @@
-// Tool inputs and outputs: validating the one, and making the other fit for a model.
+// Tool inputs and outputs as JSON values.
 import type { Schema } from 'ai';
 import { z } from 'zod';
-import { jsonBytes, messageOf, startOf, utf8Bytes } from '../../workflows/protocol/text.ts';
-import type { ToolOutput } from '../entries.ts';
+import { messageOf } from '../../workflows/protocol/text.ts';
 
 export async function validated(schema: Schema<unknown>, value: unknown): Promise<unknown> {
   const checked = (await schema.validate?.(value)) ?? { success: true, value };
@@ -10,38 +9,38 @@ export async function validated(schema: Schema<unknown>, value: unknown): Promis
   throw new Error('issues' in checked.error ? z.prettifyError(checked.error as z.ZodError) : messageOf(checked.error));
 }
 
+/** Unlike `instanceof`, this holds across realms. */
+export const kindOf = (value: unknown): string => Object.prototype.toString.call(value).slice(8, -1);
+
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  const prototype: unknown = kindOf(value) === 'Object' && Object.getPrototypeOf(value);
+  return prototype === null || (prototype !== false && Object.getPrototypeOf(prototype) === null);
+}
+
+/** The content of an object for which JSON would write `{}`. */
+function contentOf(object: object): unknown {
+  const kind = kindOf(object);
+  if (kind === 'Set') return [...(object as Set<unknown>)];
+  if (kind === 'RegExp') return (object as RegExp).toString();
+  if (kind === 'Error') return { name: (object as Error).name, message: (object as Error).message };
+  if (['Map', 'Headers', 'URLSearchParams'].includes(kind)) {
+    const entries = [...(object as Map<unknown, unknown>)];
+    const keys = new Set(entries.map(([key]) => key).filter((key) => typeof key === 'string'));
+    return keys.size === entries.length ? Object.fromEntries(entries) : entries;
+  }
+  return `[${kind === 'Object' ? object.constructor?.name : kind}, which has no JSON form]`;
+}
+
+function mend(_: string, part: unknown): unknown {
+  if (typeof part === 'string' || typeof part === 'bigint') return String(part).toWellFormed();
+  if (typeof part !== 'object' || part === null || Array.isArray(part)) return part;
+  const keys = Object.keys(part);
+  if (keys.length === 0 && !isPlainObject(part)) return mend(_, contentOf(part));
+  if (keys.every((key) => key.isWellFormed())) return part;
+  return Object.fromEntries(Object.entries(part).map(([key, field]) => [key.toWellFormed(), field]));
+}
+
 /** A copy as JSON. Providers refuse half a surrogate pair, which a tool's `slice` easily makes. */
 export function wellFormed<T>(value: T): T {
-  const mend = (_: string, part: unknown): unknown => {
-    if (typeof part === 'string' || typeof part === 'bigint') return String(part).toWellFormed();
-    if (typeof part !== 'object' || part === null || Array.isArray(part)) return part;
-    if (Object.keys(part).every((key) => key.isWellFormed())) return part;
-    return Object.fromEntries(Object.entries(part).map(([key, field]) => [key.toWellFormed(), field]));
-  };
   return JSON.parse(JSON.stringify(value, mend) ?? 'null') as T;
-}
-
-export function errorOutput(value: string): ToolOutput {
-  return { type: 'error-text', value };
-}
-
-export function outputOf(value: unknown): ToolOutput {
-  return typeof value === 'string' ? { type: 'text', value } : { type: 'json', value: (value ?? null) as null };
-}
-
-export function textOfOutput(output: ToolOutput): string {
-  if (!('value' in output)) return JSON.stringify(output);
-  if (output.type === 'content')
-    return output.value.map((part) => (part.type === 'text' ? part.text : `[${part.type}]`)).join('\n');
-  return typeof output.value === 'string' ? output.value : JSON.stringify(output.value);
-}
-
-/** Output that is too long becomes text, since part of a JSON value or an image is neither. */
-export function fit(given: ToolOutput, maxBytes: number): ToolOutput {
-  const output = wellFormed(given);
-  const text = textOfOutput(output);
-  const bytes = output.type === 'content' ? jsonBytes(output.value) : utf8Bytes(text);
-  if (bytes <= maxBytes) return output;
-  const value = `${startOf(text, maxBytes)}\n[Cut: the output had ${bytes} bytes, and the limit is ${maxBytes}.]`;
-  return { type: output.type.startsWith('error') ? 'error-text' : 'text', value };
 }

@@ -144,11 +144,13 @@ describe('compaction', () => {
     expect(result).toMatchObject({ status: 'incomplete', limit: 'maxTokens', totalTokens: 1610 });
   });
 
-  test('a summary that is cut off replaces nothing, and the next turn tries again', async () => {
-    const { handle, result } = await run('forgetter', [look('a', 2000), { text: 'I s', finish: 'length' }]);
-    expect(result).toMatchObject({ status: 'error', error: expect.stringContaining('compaction'), totalTokens: 2025 });
+  test('a summary that is cut off replaces nothing, the turn goes on, and the next one tries again', async () => {
+    const cutOff: MockReply = { text: 'I s', finish: 'length' };
+    const last = { text: 'Done', usage: { input: 2000, output: 10 } };
+    const { handle, result } = await run('forgetter', [look('a', 2000), cutOff, look('b', 2000), last]);
+    expect(result).toMatchObject({ status: 'done', warnings: [expect.stringContaining('compaction')] });
     expect(await turn(handle, [summary, 'Done'], 'Again')).toMatchObject({ status: 'done' });
-    expect(sent(2)).toContain('saw a');
+    expect(sent(4)).toEqual(expect.arrayContaining(['saw a', 'saw b', expect.stringContaining('Summarise')]));
   });
 });
 

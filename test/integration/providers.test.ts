@@ -133,15 +133,18 @@ describe.each(['vllm', 'anthropic'] as const)('in the %s dialect', (dialect) => 
 
   describe('replies', () => {
     test.each<[string, MockReply, string]>([
-      ['nothing', {}, ''],
-      ['white space', { text: ' \n' }, ''],
       ['half a surrogate pair', { text: `a${HALF_PAIR}` }, 'a\ufffd'],
       ['a surrogate pair in two chunks', { text: [HALF_PAIR, '\ude00'] }, '😀'],
-      ['only unsigned reasoning', { reasoning: { text: 'Hmm' } }, ''],
       ['reasoning with half a surrogate pair', { reasoning: { text: HALF_PAIR }, text: 'Hi' }, 'Hi'],
     ])('a reply of %s leaves a transcript that the provider takes', async (_, reply, text) => {
       const { handle, result } = await run([reply]);
       expect(result).toMatchObject({ status: 'done', text });
+      expect(await turn(handle, ['Again'])).toMatchObject({ status: 'done', text: 'Again' });
+    });
+
+    test('replies of nothing, of white space and of reasoning alone are no answer, and the next wake works', async () => {
+      const { handle, result } = await run([{}, { text: ' \n' }, { reasoning: { text: 'Hmm' } }]);
+      expect(result).toMatchObject({ status: 'error', text: '', error: expect.stringContaining('no answer') });
       expect(await turn(handle, ['Again'])).toMatchObject({ status: 'done', text: 'Again' });
     });
 

@@ -23,6 +23,7 @@ export function replyOf(fields: object = {}) {
 export class LoneHandle {
   readonly h: HandleRecord;
   readonly parent: LoneHandle | undefined;
+  now = NOW;
 
   constructor(h: HandleRecord, parent?: LoneHandle) {
     this.h = h;
@@ -34,11 +35,11 @@ export class LoneHandle {
   }
 
   hear(event: Event): void {
-    step(this.h, event, NOW);
+    step(this.h, event, this.now);
   }
 
   verb(name: Verb, input: unknown, key?: string) {
-    return verb(this.h, name, input, NOW, key);
+    return verb(this.h, name, input, this.now, key);
   }
 
   jobs(name: Job['name']): Job[] {

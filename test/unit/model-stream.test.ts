@@ -26,7 +26,7 @@ describe.each([
       telemetry,
       idleTimeoutMs: 30_000,
       signal: new AbortController().signal,
-      inputBytes: () => 5,
+      inputTokens: () => 5,
       onText() {},
       ...request,
     });
@@ -36,6 +36,7 @@ describe.each([
     { unified: 'error' },
     { unified: 'other' },
     { unified: 'other', raw: 'abort' },
+    { unified: 'other', raw: 'a word of next year' },
     { unified: 'other', raw: 'insufficient_system_resource' },
   ])('a reply that ends with %j is tried again', async (reason) => {
     expect(await attempt([...HI, finish(reason)])).toMatchObject({ fault: { kind: 'transient', refused: false } });

@@ -13,7 +13,9 @@ import { releases, runCheck } from '../release/releases.ts';
 import { REPOSITORY } from '../support/command.ts';
 import { until } from '../support/harness.ts';
 import { engineOf, resetWorkflow, statusOf, workflowFaults } from '../support/histories.ts';
+import { startProviderMock } from '../support/provider-mock.ts';
 import { buildRelease } from '../support/released-build.ts';
+import { filePart, jpeg } from '../support/sample-files.ts';
 import { createDatabase, startPostgres, startTemporal } from '../support/servers.ts';
 import { journalAt } from '../support/worker-process.ts';
 import { SCENES } from './scenes.ts';
@@ -43,7 +45,7 @@ async function deployment(database: string) {
   const [{ address }, taskQueue, namespace] = [temporal, randomUUID(), 'default'];
   const store = own?.url ?? join(dir, 'store.db');
 
-  async function startWorker(root: string) {
+  async function startWorker(root: string, talkers?: object) {
     const options = {
       connection: { address },
       namespace,
@@ -52,7 +54,7 @@ async function deployment(database: string) {
       heartbeatMs: 200,
       heartbeatTimeoutMs: 5000,
     };
-    const child = fork(WORKER, [JSON.stringify({ root, dir, options })], { execArgv: [], silent: true });
+    const child = fork(WORKER, [JSON.stringify({ root, dir, options, talkers })], { execArgv: [], silent: true });
     let log = '';
     for (const output of [child.stdout, child.stderr]) output.on('data', (chunk) => (log = log.slice(-4000) + chunk));
     const exited = once(child, 'exit');
@@ -142,6 +144,60 @@ describe.each(releases())('trees of $version', (release) => {
     const same = today.tree(tree.id).handle(hand.id);
     await same.wake('say');
     expect(await same.wait({ turn: 2 })).toMatchObject({ status: 'done', text: 'said' });
+  });
+
+  test('go on where a provider had come to refuse them for good', async () => {
+    const { startWorker, connect } = await deployment('SQLite');
+    const give = (input) => ({ toolCalls: [{ name: 'give', input }] });
+    const thought = { reasoning: { text: 'Hm' }, text: 'Hello' };
+    const cases = {
+      forgotten: ['openai-responses', thought],
+      rebound: ['anthropic', thought],
+      longResult: ['anthropic', give({ type: 'text', value: 'word '.repeat(40_000) })],
+      longPrompt: ['vllm', 'Hello', 'word '.repeat(40_000)],
+      refusedPrompt: ['vllm', 'Hello', '☃'],
+      wrongType: ['anthropic', give({ type: 'content', value: [filePart(jpeg(), 'image/png')] })],
+      junkOutput: ['openai-responses', give({ type: 'markdown', value: 'Hello' })],
+    } as const;
+    const refuse = (body) => (JSON.stringify(body).includes('☃') ? 'Not allowed' : undefined);
+    const [mocks, talkers] = [{}, {}];
+    for (const [name, [dialect, first]] of Object.entries(cases)) {
+      const mock = await startProviderMock(dialect, (_, index) => (index ? 'Yes' : first), {
+        contextTokens: 20_000,
+        refuse,
+      });
+      cleanUps.push(mock.close);
+      mocks[name] = mock;
+      talkers[name] = { dialect, modelId: mock.model.modelId, baseURL: mock.url, apiKey: mock.apiKey };
+    }
+    const [old, released, today] = await Promise.all([
+      startWorker(built, talkers),
+      connect(Released),
+      connect(Coppice),
+    ]);
+    const tree = await released.start();
+    const turn = async (handle, prompt) => handle.wait({ turn: (await handle.wake(prompt)).turn });
+    const ids = {};
+    for (const [name, [, , prompt = 'More']] of Object.entries(cases)) {
+      const handle = await tree.spawn(name);
+      ids[name] = handle.id;
+      await turn(handle, 'I am Ann');
+      mocks[name].forget();
+      // The instructions name the worker's build, so that one is broken by the deploy itself.
+      if (name === 'rebound' || release.engine > 1) continue;
+      await turn(handle, prompt);
+      expect([name, (await turn(handle, 'There?')).status]).toEqual([name, 'error']);
+    }
+    await old.kill();
+    await startWorker(REPOSITORY, talkers);
+
+    for (const name of Object.keys(cases)) {
+      const { status, text, error } = await turn(today.tree(tree.id).handle(ids[name]), 'And now?');
+      expect({ name, status, text, error }).toEqual({ name, status: 'done', text: 'Yes' });
+      expect(mocks[name].requests.at(-1).view.text).toMatch(/I am Ann[^]*And now\?/);
+    }
+    expect(mocks.rebound.requests.filter(({ rejected }) => rejected)).toEqual([]);
+    expect(mocks.wrongType.requests.at(-1).view.media).toEqual([{ mediaType: 'image/jpeg', bytes: 200 }]);
   });
 
   test("keep what only today's engine can judge until their call is over, and then hand it on", async () => {

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 
-const { root, dir, options } = JSON.parse(process.argv[2]);
+const { root, dir, options, talkers = {} } = JSON.parse(process.argv[2]);
 const load = (file) => import(pathToFileURL(join(root, 'dist', file)).href);
 const { z } = createRequire(join(root, 'package.json'))('zod');
 const { agent, suspend, tool } = await load('activities/index.js');
@@ -53,7 +53,21 @@ const common = {
   beforeTool: ({ name }) => (name === 'wipe' ? suspend({ kind: 'input', prompt: 'Which ticket?' }) : undefined),
 };
 const hand = agent('hand', common);
-const worker = await createWorker({ agents: [agent('boss', { ...common, team: [hand] })], ...options });
+
+// Agents on real provider packages, by name. Their tool `give` has its input as its output.
+const PROVIDERS = {
+  'openai-responses': async (settings) => (await import('@ai-sdk/openai')).createOpenAI(settings),
+  anthropic: async (settings) => (await import('@ai-sdk/anthropic')).createAnthropic(settings),
+  vllm: async (settings) =>
+    (await import('@ai-sdk/openai-compatible')).createOpenAICompatible({ name: 'own', ...settings }),
+};
+const give = tool({ inputSchema: z.looseObject({}), execute: (input) => input, toModelOutput: ({ output }) => output });
+const agents = [agent('boss', { ...common, team: [hand] })];
+for (const [name, { dialect, modelId, ...settings }] of Object.entries(talkers)) {
+  const provider = await PROVIDERS[dialect](settings);
+  agents.push(agent(name, { does: 'talks', model: provider(modelId), instructions: root, tools: { ...tools, give } }));
+}
+const worker = await createWorker({ agents, ...options });
 
 // It must not outlive a test run that is itself killed.
 process.on('disconnect', () => process.exit(1));

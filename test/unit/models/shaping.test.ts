@@ -1,0 +1,205 @@
+// Each request is shaped for the model that gets it, so that no provider has cause to refuse it.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, describe, expect, test } from '@jest/globals';
+import { jsonSchema } from 'ai';
+import { z } from 'zod';
+import { call, toolOf } from '../../support/agents.ts';
+import { DIALECTS } from '../../support/provider-mock.ts';
+import { conversation, provider } from '../../support/serverless.ts';
+
+const dir = mkdtempSync(join(tmpdir(), 'coppice-shaping-'));
+let stores = 0;
+const onDisk = () => ({ store: join(dir, `${++stores}.db`) });
+afterAll(() => rmSync(dir, { recursive: true }));
+globalThis.AI_SDK_LOG_WARNINGS = false;
+
+const tools = { look: toolOf(() => 'seen 4821'), pay: toolOf(() => 'paid', { needsApproval: true }) };
+const thought = (text, ...toolCalls) => ({ reasoning: { text }, toolCalls });
+const thinking = { providerOptions: { anthropic: { thinking: { type: 'enabled', budgetTokens: 2000 } } } };
+
+describe('reasoning and call ids', () => {
+  test.each([false, true])('OpenAI may forget all that it stored (zero retention: %s)', async (zeroRetention) => {
+    const script = [{ ...thought('Hm', call('pay')), text: 'Paying' }, 'Done'];
+    const mock = await provider('openai-responses', script, { zeroRetention });
+    const chat = await conversation({ model: mock.model, tools });
+    await chat.wake('Pay');
+    mock.forget();
+    expect(await chat.approve()).toMatchObject({ status: 'done', text: 'Done' });
+    expect(mock.refusals()).toEqual([]);
+    expect(mock.requests[1].view.reasoning).toContain('Hm');
+  });
+
+  test('a user who has OpenAI store the items goes on when they are gone', async () => {
+    const mock = await provider('openai-responses', [thought('Hm', call('pay')), 'Done']);
+    const settings = { providerOptions: { openai: { store: true } } };
+    const chat = await conversation({ model: mock.model, tools, settings });
+    await chat.wake('Pay');
+    mock.forget();
+    expect(await chat.approve()).toMatchObject({ status: 'done', text: 'Done' });
+    expect(mock.requests[0].body.store).toBe(true);
+    expect(mock.requests.at(-1).view.text).toContain('paid');
+  });
+
+  describe.each(['anthropic', 'bedrock', 'openrouter'] as const)("Claude's reasoning at %s", (dialect) => {
+    test.each([
+      ['nothing', {}, ['First', 'Second']],
+      ['the instructions', { instructions: 'Be brief.' }, ['Second']],
+      ['the tools', { tools: { ...tools, more: tools.look } }, ['Second']],
+    ])('goes back as far as it holds, after a deploy that changes %s', async (_, changes, kept) => {
+      const mock = await provider(dialect, [thought('First', call('pay')), thought('Second', call('look')), 'Done']);
+      const chat = await conversation({ model: mock.model, tools }, onDisk());
+      await chat.wake('Pay');
+      await chat.restart(changes);
+      const { status, warnings = [] } = await chat.approve();
+      expect([status, mock.refusals()]).toEqual(['done', []]);
+      expect(mock.requests[2].view.reasoning.filter((text) => /First|Second/.test(text))).toEqual(kept);
+      expect(warnings.join()).toMatch(kept.length === 1 ? /earlier reasoning/ : /^$/);
+    });
+  });
+
+  test('Claude with a thinking budget goes on after compaction, and thinks again in the next turn', async () => {
+    const long = { ...thought('Second', call('look')), usage: { input: 5000 } };
+    const mock = await provider('anthropic', [thought('First', call('look')), long, 'Summary', 'Done', 'Again']);
+    const compaction = { atTokens: 1000, keepSteps: 1 };
+    const chat = await conversation({ model: mock.model, tools, settings: thinking, compaction });
+    expect(await chat.wake('Look')).toMatchObject({ status: 'done', text: 'Done' });
+    expect(await chat.wake('More')).toMatchObject({ status: 'done', text: 'Again' });
+    expect(mock.refusals()).toEqual([]);
+    expect(mock.requests.map(({ body }) => body.thinking?.type === 'enabled')).toEqual([true, true, true, false, true]);
+  });
+
+  test("Kimi gets its own ids back, and its fallback gets neither those nor Kimi's reasoning", async () => {
+    const look = { ...call('look'), id: 'functions.look:0' };
+    const kimi = await provider('vllm', [thought('Hm', look), thought('So', look), { error: 'quota' }, 'Done']);
+    const other = await provider('mistral', [{ toolCalls: [call('look')] }]);
+    const chat = await conversation({ model: kimi.modelOf('moonshotai/Kimi-K2'), fallback: [other.model], tools });
+    expect(await chat.wake('Look')).toMatchObject({ status: 'done', text: 'Done' });
+    expect([...kimi.refusals(), ...other.refusals()]).toEqual([]);
+    expect(kimi.requests[3].view).toMatchObject({
+      callIds: ['functions.look:0', 'functions.look:0', 'functions.look:2'],
+      reasoning: ['Hm', 'So'],
+    });
+    expect(JSON.stringify(other.requests[0].body)).not.toMatch(/functions\.|Hm/);
+  });
+});
+
+describe.each(DIALECTS)('%s', (dialect) => {
+  test('sees the earlier calls and results in a last answer and in a summary, which have tools off', async () => {
+    const look = { toolCalls: [call('look', { at: 'Oslo' })], usage: { input: 5000 } };
+    const mock = await provider(dialect, [look, 'Summary', look, 'Summary', 'Last']);
+    const compaction = { atTokens: 1000, keepSteps: 0 };
+    const compacting = await conversation({ model: mock.model, tools, compaction, budget: { maxTurns: 2 } });
+    await compacting.wake('Look');
+    const limited = await provider(dialect, [look, look, 'Last']);
+    const chat = await conversation({ model: limited.model, tools, budget: { maxToolCalls: 1 } });
+    expect(await chat.wake('Look')).toMatchObject({ status: 'incomplete', text: 'Last' });
+
+    for (const { view, rejected } of [mock.requests[1], limited.requests[2]]) {
+      expect([rejected, view.toolsOff]).toEqual([undefined, true]);
+      expect(view.text).toMatch(/Oslo[^]*seen 4821/);
+    }
+  });
+
+  test('takes tools with awkward schemas and names, whose input is checked against the real schema', async () => {
+    const byId = { type: 'object', properties: { id: { type: 'integer' } }, required: ['id'] };
+    const schemas = {
+      union: z.union([z.strictObject({ id: z.number() }), z.strictObject({ mail: z.string() })]),
+      tuple: z.object({ at: z.tuple([z.number(), z.string()]), mode: z.literal(['', 1, true]), any: z.array(z.any()) }),
+      tree: z.object({ root: z.json() }),
+      empty: jsonSchema({}),
+      all: jsonSchema({ allOf: [byId, { required: ['gone'] }] } as never),
+      ref: jsonSchema({ $ref: '#/definitions/a', definitions: { a: byId } } as never),
+      sloppy: jsonSchema({
+        type: 'object',
+        properties: {
+          'filter[name]': { type: 'string', required: true },
+          list: { type: 'array' },
+          odd: { type: 'dict' },
+          bare: 'string',
+          mixed: { type: ['array', 'string', 'null'], items: { type: 'string' } },
+        },
+      } as never),
+      '3d': z.object({}),
+    };
+    const awkward = Object.entries(schemas).map(([name, inputSchema]) => [
+      name,
+      toolOf(() => `${name} ran`, { inputSchema }),
+    ]);
+    const mock = await provider(dialect, ({ view }, index) => {
+      const calls = [call('union', { id: 1, mail: 'a' }), call('union', { id: 1 })];
+      return index ? 'Done' : { toolCalls: [...calls, call(view.tools.find(({ name }) => name.endsWith('3d'))!.name)] };
+    });
+    const chat = await conversation({ model: mock.model, tools: Object.fromEntries(awkward) });
+    const result = await chat.wake('Go');
+    expect([result.status, mock.refusals()]).toEqual(['done', []]);
+    const union = mock.requests[0].view.tools.find(({ name }) => name === 'union')!;
+    expect(Object.keys(union.schema.properties)).toEqual(['id', 'mail']);
+    expect(mock.requests[1].view.text).toMatch(/do not fit[^]*union ran[^]*3d ran/);
+  });
+});
+
+describe("a provider's own tools", () => {
+  const search = { query: 'weather', results: [{ url: 'https://weather.example/oslo', title: 'Rain in Oslo' }] };
+
+  test.each([
+    ['anthropic', (mock) => mock.provider.tools.webSearch_20250305({ maxUses: 2 }), 'web_search_20250305'],
+    ['openai-responses', (mock) => mock.provider.tools.webSearch({}), 'web_search'],
+  ] as const)('%s runs its search, and another provider is told of it in words', async (dialect, make, type) => {
+    const mock = await provider(dialect, [{ webSearch: search, text: 'Rain' }, 'Still rain', { error: 'quota' }]);
+    const other = await provider('google', ['Yes']);
+    const chat = await conversation({
+      model: mock.model,
+      fallback: [other.model],
+      tools: { ...tools, web_search: make(mock) },
+    });
+    expect(await chat.wake('Weather?')).toMatchObject({ status: 'done', text: 'Rain' });
+    expect(await chat.wake('And now?')).toMatchObject({ status: 'done', text: 'Still rain' });
+    expect(await chat.wake('Sure?')).toMatchObject({
+      text: 'Yes',
+      warnings: expect.arrayContaining([expect.stringContaining('web_search')]),
+    });
+
+    expect([...mock.refusals(), ...other.refusals()]).toEqual([]);
+    expect(mock.requests[0].body.tools).toContainEqual(expect.objectContaining({ type }));
+    expect(JSON.stringify(mock.requests[1].body)).toMatch(/server_tool_use|web_search_call/);
+    expect(other.requests[0].view.tools.map(({ name }) => name)).toEqual(['look', 'pay']);
+    expect(other.requests[0].view.text).toContain('weather.example/oslo');
+    expect(chat.snapshot().toolCallsTotal).toBe(0);
+  });
+
+  test('a turn that Anthropic pauses is taken up again, and one that was left paused does no harm', async () => {
+    const paused = { text: 'Searching', webSearch: { query: 'weather' }, rawFinish: 'pause_turn' };
+    const mock = await provider('anthropic', [paused, { error: 'auth' }, 'Rain']);
+    const web_search = mock.provider.tools.webSearch_20250305({});
+    const chat = await conversation({ model: mock.model, tools: { web_search } });
+    expect(await chat.wake('Weather?')).toMatchObject({ status: 'error' });
+    expect(mock.requests[1].body.messages.map(({ role }) => role)).toEqual(['user', 'assistant']);
+    expect(await chat.wake('Well?')).toMatchObject({ status: 'done', text: 'Rain' });
+    expect(mock.refusals()).toEqual([]);
+  });
+
+  test("Anthropic's bash is its own tool there and a function elsewhere, and its execute waits for approval", async () => {
+    const mock = await provider('anthropic', [{ toolCalls: [call('bash', { command: 'ls' })] }, { error: 'quota' }]);
+    const other = await provider('openai-chat', ['Done']);
+    const bash = mock.provider.tools.bash_20250124({ execute: ({ command }) => `ran ${command}`, needsApproval: true });
+    const chat = await conversation({ model: mock.model, fallback: [other.model], tools: { bash } });
+    expect(await chat.wake('List')).toMatchObject({ pending: { tool: { name: 'bash', input: { command: 'ls' } } } });
+    expect(await chat.approve()).toMatchObject({ status: 'done' });
+    expect(mock.requests[0].body.tools).toEqual([{ name: 'bash', type: 'bash_20250124' }]);
+    expect(other.requests[0].view).toMatchObject({
+      tools: [{ name: 'bash' }],
+      text: expect.stringContaining('ran ls'),
+    });
+  });
+
+  test('one that nobody can run is an error result, and one that cannot wait for approval is refused', async () => {
+    const mock = await provider('anthropic', [{ toolCalls: [call('bash', { command: 'ls' })] }, 'Done']);
+    const { bash_20250124: bash, webSearch_20250305: webSearch } = mock.provider.tools;
+    await (await conversation({ model: mock.model, tools: { bash: bash({}) } })).wake('List');
+    expect(mock.requests[1].view.text).toContain('no execute');
+    const gated = { web_search: { ...webSearch({}), needsApproval: true } };
+    await expect(conversation({ model: mock.model, tools: gated })).rejects.toThrow('cannot wait for an approval');
+  });
+});
