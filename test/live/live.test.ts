@@ -8,6 +8,8 @@ const { COPPICE_LIVE_URL: baseURL, COPPICE_LIVE_MODEL: modelId, COPPICE_LIVE_KEY
 const model = createOpenAICompatible({ name: 'live', baseURL, apiKey, includeUsage: true })(modelId);
 const common = { settings: { temperature: 0, maxOutputTokens: 1024 }, idleTimeoutMs: 900_000 };
 
+const contextTokens = Number(process.env.COPPICE_LIVE_CONTEXT ?? 1024);
+
 let h, tree;
 
 async function ask(top, prompt) {
@@ -63,4 +65,38 @@ test('an agent delegates, and reports what only its child knows', async () => {
   const [root, , child] = await tree.list();
   expect(child).toMatchObject({ def: 'keeper', state: 'closed' });
   expect(root.usageTotal).toBe(result.totalTokens);
+});
+
+test("a conversation goes on as a result, a prompt and then the whole of it outgrow the model's context", async () => {
+  /** Each sentence has about ten tokens. */
+  const filler = (tokens) =>
+    Array.from({ length: tokens / 10 }, (_, line) => `Shelf ${line} was checked today.`).join(' ');
+  const read_log = tool({
+    description: 'Read the log of an order',
+    inputSchema: z.object({ order: z.number() }),
+    execute: () => `${filler(3 * contextTokens)} The receipt number is 4821.`,
+  });
+  const settings = { temperature: 0, maxOutputTokens: 96 };
+  const clerk = agent('clerk', { ...common, settings, does: 'reads logs', tools: { read_log } });
+
+  const read = await ask(clerk, 'Read the log of order 17 and tell me the receipt number.');
+  expect(read).toMatchObject({ status: 'done', text: expect.stringContaining('4821') });
+  expect(read.warnings.join()).toContain('results were shortened');
+
+  const handle = tree.handle(read.handle);
+  const turn = async (prompt) => handle.wait({ turn: (await handle.wake(prompt)).turn });
+  expect(await turn(filler(2 * contextTokens))).toMatchObject({
+    status: 'error',
+    error: expect.stringContaining('context'),
+  });
+
+  const warnings = [];
+  for (const room of [7311, 7312, 7313, 7314, 7315]) {
+    const result = await turn(
+      `${filler(contextTokens / 4)} The meeting is in room ${room}. Which room is the meeting in?`,
+    );
+    expect(result).toMatchObject({ status: 'done', text: expect.stringContaining(`${room}`) });
+    warnings.push(...(result.warnings ?? []));
+  }
+  expect(warnings.join()).toMatch(/no model accepted.*oldest messages were left out/);
 });

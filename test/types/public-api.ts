@@ -1,4 +1,5 @@
 // Compiled by `npm run typecheck`, never run.
+import { openai } from '@ai-sdk/openai';
 import { tool as sdkTool } from 'ai';
 import { agent, type Request, suspend, tool } from 'coppice';
 import type { Coppice, Handle, Result, Tree } from 'coppice/client';
@@ -61,6 +62,27 @@ export const waitOn = async <T>(h: Handle): Promise<Result<T>> => h.wait<T>();
 export const resumeAs = async <T extends Person>(t: Tree): Promise<Result<T>> => t.resume<T>(answer);
 export const inferred: Result<Total>[] = [await handle.wait(), await tree.wait(), await tree.resume(answer)];
 
+// What is not a function of ctx can be read back from the agent.
+const fixed = agent('fixed', { does: 'x', model: openai('gpt-5'), tools: {}, instructions: ({ tree }) => tree });
+export const readBack = [fixed.model?.modelId, fixed.tools?.pay?.inputSchema, fixed.fallback?.length, fixed.name];
+const perTenant = agent('perTenant', {
+  does: 'x',
+  team: [fixed],
+  model: ({ tree }) => openai(tree),
+  fallback: async ({ handle }) => [openai(handle)],
+  tools: ({ agent: name }) => ({ [name]: undefined }),
+  mcp: ({ tree }) => (tree ? { crm: { url: tree, optional: true } } : undefined),
+  output: z.object({ total: z.number() }),
+  onClose: ({ reason }) => reason.length,
+});
+is<Result<Total>>()(await handle.wait<typeof perTenant>());
+agent('a', { does: 'x', tools: ({ tree }) => ({ [tree]: undefined }) });
+agent('a', { does: 'x', mcp: ({ tree }) => tree });
+is<string[] | undefined>()((await handle.wait()).warnings);
+await handle.wake('Hello', { context: {}, key: 'k' });
+
+// @ts-expect-error Nor may a function give a string.
+agent('a', { does: 'x', model: () => 'openai/gpt-5' });
 // @ts-expect-error A model is an object, never a string.
 agent('a', { does: 'x', model: 'openai/gpt-5' });
 // @ts-expect-error A misspelt budget field.

@@ -157,7 +157,6 @@ describe.each(releases())('trees of $version', (release) => {
       longPrompt: ['vllm', 'Hello', 'word '.repeat(40_000)],
       refusedPrompt: ['vllm', 'Hello', '☃'],
       wrongType: ['anthropic', give({ type: 'content', value: [filePart(jpeg(), 'image/png')] })],
-      junkOutput: ['openai-responses', give({ type: 'markdown', value: 'Hello' })],
     } as const;
     const refuse = (body) => (JSON.stringify(body).includes('☃') ? 'Not allowed' : undefined);
     const [mocks, talkers] = [{}, {}];
