@@ -122,7 +122,8 @@ export function afterFault(materials: Materials, plan: Plan, fault: Fault, usage
 
   // A server that fails in this way in two turns running may be tripping over something in the request.
   const isSuspect = fault.mayBeContent && asked.unanswered !== undefined;
-  const waited = again(attempt, definition.agent.settings?.maxRetries, fault);
+  const isLastTry = ladder.isLastResort && !ladder.refusal;
+  const waited = !isLastTry && again(attempt, definition.agent.settings?.maxRetries, fault);
   if (waited) return { kind: 'retry', ...waited, error, usage };
 
   const isForSize = fault.kind === 'overflow';
@@ -135,7 +136,8 @@ export function afterFault(materials: Materials, plan: Plan, fault: Fault, usage
 
   const own = isRefusal ? { model: attempt.model, isForSize, form: forms.at(-1) ?? plan.form } : undefined;
   const refusal = ladder.isLastResort ? own : (ladder.refusal ?? own);
-  const fresh = { form: undefined, forms: undefined, waitedMs: undefined, refusal };
+  const suspect = ladder.suspect ?? (isSuspect ? attempt.model : undefined);
+  const fresh = { form: undefined, forms: undefined, waitedMs: undefined, refusal, suspect };
   const fallback = models[attempt.model + 1];
   if (fallback && !ladder.isLastResort && fault.kind !== 'final' && fault.kind !== 'key')
     return retry(next(attempt, { model: attempt.model + 1, failures: 0 }, fresh), [
@@ -148,12 +150,15 @@ export function afterFault(materials: Materials, plan: Plan, fault: Fault, usage
     )
     .find((to) => ladderOf(to).withheld !== ladder.withheld || isNew(to, true));
   if (resort) return retry(resort);
+  // The cause is likelier an outage, so this gets one try with no retries, in which the outage is unlikely to end.
+  if (suspect !== undefined && !ladder.withheld)
+    return retry(next(attempt, { model: suspect }, { ...fresh, withheld: asked.unanswered, isLastResort: true }));
   const attempts = attempt.failures > 0 ? ` (after ${attempt.failures + 1} attempts)` : '';
   return {
     kind: 'failed',
     error: error + attempts,
     usage,
-    ...((refusal ?? ladder.refusal ?? isSuspect) && { refused: true }),
+    ...((refusal ?? ladder.refusal ?? suspect !== undefined) && { refused: true }),
   };
 }
 

@@ -29,6 +29,8 @@ export interface Ladder {
   noSummary?: true;
   /** The first model that refused every form, and the last form that was considered for it. */
   refusal?: { model: number; isForSize: boolean; form: Form };
+  /** The first model that failed, in a second turn running, in a way that something in the request can cause. */
+  suspect?: number;
   /** No model is left, so that one is asked again with less. */
   isLastResort?: true;
   withheld?: Withheld;

@@ -5,6 +5,7 @@ import { estimateTokens } from '../../workflows/protocol/usage.ts';
 import type { Source, StepEntry } from '../entries.ts';
 import { callsOf } from '../transcript.ts';
 import { summaryEntry } from './compaction.ts';
+import type { Fault } from './faults.ts';
 import { afterFault, otherwise, type Setback } from './ladder.ts';
 import { mend } from './mend.ts';
 import { inputBoundOf, ladderOf, type Materials, type Plan } from './plan.ts';
@@ -13,6 +14,8 @@ import { warningOfWithheld } from './shaping/withhold.ts';
 import type { Answered } from './stream.ts';
 
 type Step = Omit<StepEntry, 'before'> & { outcome: ModelOutcome };
+
+const NO_ANSWER: Fault = { kind: 'empty', message: 'the model gave no answer', refused: false, mayBeContent: true };
 
 /** No context is this small, so a lower count is a stand-in's. Nor is our estimate of a short request good for much. */
 const LEAST_REAL_TOKENS = 100;
@@ -37,7 +40,7 @@ async function replyStep(
   // With tools off the turn has been stopped already, and an output schema has its own way to ask again.
   const mustSpeak = !plan.toolsOff && !definition.output && !['length', 'content-filter'].includes(finishReason);
   if (mustSpeak && reply.content.length === 0 && callsOf(answered.reply).length === 0)
-    return afterFault(materials, plan, { kind: 'empty', message: 'the model gave no answer', refused: false }, usage);
+    return afterFault(materials, plan, NO_ANSWER, usage);
 
   const sent = uncounted(plan, answered);
   if (sent)

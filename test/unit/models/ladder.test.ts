@@ -273,6 +273,30 @@ describe('content that is refused in any form', () => {
     expect(await chat.wake('There?')).toMatchObject({ status: 'done', warnings: warningOf(/plain/) });
   });
 
+  test.each([
+    ['a 500', { error: 'server' }],
+    ['an unknown finish', { rawFinish: 'OTHER' }],
+    ['silence', { reasoning: { text: 'Hm' } }],
+  ])('a prompt that is always met with %s does not stop the turns after it', async (_, failure) => {
+    const mock = await provider('google', ({ view }) => (view.text.includes('☃') ? failure : 'Yes') as MockReply);
+    const chat = await conversation({ model: mock.model, settings: { maxRetries: 1 } });
+    await chat.wake('I am Ann');
+    expect(await chat.wake('☃')).toMatchObject({ status: 'error' });
+    expect(await chat.wake('There?')).toMatchObject({ status: 'done', warnings: warningOf(/left out/) });
+    expect(mock.requests.at(-1).view.text).toContain('I am Ann');
+  });
+
+  test('an outage over two turns loses no prompt, and is waited for no longer', async () => {
+    let isDown = true;
+    const mock = await provider('vllm', () => (isDown ? { error: 'server' } : 'Yes'));
+    const chat = await conversation({ model: mock.model, settings: { maxRetries: 1 } });
+    for (const prompt of ['First', 'Second']) expect(await chat.wake(prompt)).toMatchObject({ status: 'error' });
+    expect(chat.waits).toHaveLength(2);
+    isDown = false;
+    expect((await chat.wake('Third')).warnings).toBeUndefined();
+    expect(mock.requests.at(-1).view.text).toMatch(/First\sSecond\sThird/);
+  });
+
   test('the usual form is tried again after a day', async () => {
     const mock = await provider('vllm', [look, 'One', 'Two'], refusing('tool_call_id'));
     const chat = await conversation({ model: mock.model, tools });
