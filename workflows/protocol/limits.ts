@@ -23,6 +23,9 @@ export const LIMITS = {
 /** The most for any time limit or expiry: ten years. */
 export const LONGEST_WAIT_MS = 10 * 366 * 86_400_000;
 
+/** The most for a limit or a charge in dollars, so that sums of billionths stay exact. */
+export const MOST_USD = 1_000_000;
+
 /** How much of the past a handle keeps. With LIMITS, these bound its record. */
 export const WINDOWS = {
   verbKeys: 256,

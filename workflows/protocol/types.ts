@@ -6,6 +6,8 @@ export interface Context {
 export interface Budget {
   /** This handle's model calls in one turn. Default 6. */
   maxTurns?: number;
+  /** Dollars that the subtree may ever spend. It is never exceeded, and every model under it needs a price. */
+  maxUsd?: number;
   /** Tokens that the subtree may ever use. */
   maxTokens?: number;
   /** Tool calls that the subtree may ever make; `task` counts. */
@@ -18,16 +20,29 @@ export interface Budget {
   maxConcurrent?: number;
   /** The greatest depth below the root. The least value on the chain binds. Default 3. */
   maxDepth?: number;
+  /** Limits on the subtree that start afresh whenever a wake starts a turn. */
+  perTurn?: TurnBudget;
+  /** The share of each limit on money, tokens and time that is kept for a last answer, such as 0.1. Default 0. */
+  reserve?: number;
+  /** With `suspend`, a limit that can be extended opens a request where it would stop the work. Default `stop`. */
+  whenSpent?: 'stop' | 'suspend';
 }
 
-/** The limits that `onBudget` can extend. */
-export type ExtensibleLimit = 'maxTokens' | 'maxToolCalls' | 'maxWallMs';
+/** What one message may cost. */
+export interface TurnBudget {
+  maxUsd?: number;
+  maxTokens?: number;
+  maxToolCalls?: number;
+}
 
-/** Amounts to add to an agent's own limits. */
+/** The limits that `extend`, `onBudget` and an answer can raise. */
+export type ExtensibleLimit = 'maxUsd' | 'maxTokens' | 'maxToolCalls' | 'maxWallMs';
+
+/** Amounts to add to a handle's own limits. */
 export type Extension = Pick<Budget, ExtensibleLimit>;
 
 /** What can end a turn as `incomplete`. */
-export type Limit = Exclude<keyof Budget, 'maxConcurrent'> | 'maxOutputTokens';
+export type Limit = ExtensibleLimit | `perTurn.${keyof TurnBudget}` | 'maxTurns' | 'maxChildren' | 'maxDepth' | 'maxOutputTokens' | 'allowance';
 
 /** Tokens by kind. The four kinds do not overlap, so each can be priced on its own. */
 export interface ModelUsage {
@@ -37,6 +52,8 @@ export interface ModelUsage {
   output: number;
   /** How many of the above were estimated, because the provider did not report them. */
   estimated: number;
+  /** What they cost in dollars. Absent if the model has no price. */
+  usd?: number;
 }
 
 export type Reply =
@@ -88,6 +105,8 @@ interface ResultFields {
   turns: number;
   /** Tokens used in this turn, by descendants too. */
   totalTokens: number;
+  /** Dollars spent in this turn, by descendants and tools too. Absent if a model that it used has no price. */
+  usd?: number;
   /** What was degraded or looks wrong in this turn, or in the tasks that it delegated. Absent if nothing was. */
   warnings?: string[];
 }
@@ -152,12 +171,16 @@ export interface Snapshot {
   poolTokens: number | null;
   /** Tokens used in all turns, by descendants too. */
   usageTotal: number;
+  /** Dollars spent in all turns, by descendants and tools too. Absent if a model that was used has no price. */
+  usdTotal?: number;
+  /** What is left of the handle's own `maxUsd`, if it has one. */
+  poolUsd?: number;
   usageByModel: Record<string, ModelUsage>;
   /** This handle's own model calls in all turns. */
   turnsTotal: number;
   toolCallsTotal: number;
-  /** Closed children included. */
-  children: { id: string; taskKey?: string }[];
+  /** Closed children included. Each has the spend that it last reported, unless it closed under Coppice 0.1.0. */
+  children: { id: string; taskKey?: string; usageTotal?: number; usdTotal?: number }[];
   pendingReq: Request | null;
   lastResult: Result | null;
   /** The `task` call that spawned this handle. */

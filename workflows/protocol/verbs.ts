@@ -1,6 +1,6 @@
 // The workflow bundle preloads this module and freezes its exports, so it exports functions and never a schema.
 import { z } from 'zod';
-import { LIMITS, LONGEST_WAIT_MS } from './limits.ts';
+import { LIMITS, LONGEST_WAIT_MS, MOST_USD } from './limits.ts';
 import { ENDS_LIKE_A_HANDLE } from './names.ts';
 import { jsonBytes, preview, textBytes, utf8Bytes } from './text.ts';
 import type { Answer, Budget, Context, Extension, Reply, TreeInput } from './types.ts';
@@ -14,6 +14,7 @@ export interface VerbInputs {
   interrupt: object;
   close: { force?: boolean };
   answer: Answer;
+  extend: Extension;
 }
 export type Verb = keyof VerbInputs;
 export type Refused = Extract<Reply, { ok: false }>;
@@ -56,7 +57,11 @@ const workflowId = (limit: SizeLimit): z.ZodString =>
     .refine((id) => id.isWellFormed() && !/\p{Cc}/u.test(id), 'expected text without control characters')
     .superRefine(within(limit, utf8Bytes));
 
-const extensible = { maxTokens: count(0), maxToolCalls: count(0), maxWallMs: count(0, LONGEST_WAIT_MS) };
+const between = (most: number, error: string): z.ZodOptional<z.ZodNumber> =>
+  z.number({ error }).min(0, { error }).max(most, { error }).optional();
+const dollars = between(MOST_USD, `expected dollars from 0 to ${MOST_USD}`);
+const pools = { maxUsd: dollars, maxTokens: count(0), maxToolCalls: count(0) };
+const extensible = { ...pools, maxWallMs: count(0, LONGEST_WAIT_MS) };
 const extension = fields(extensible);
 const budget = fields({
   maxTurns: count(1),
@@ -64,6 +69,9 @@ const budget = fields({
   maxChildren: count(0),
   maxConcurrent: count(1),
   maxDepth: count(0),
+  perTurn: fields(pools).optional(),
+  reserve: between(0.9, 'expected a share from 0 to 0.9, such as 0.1'),
+  whenSpent: z.enum(['stop', 'suspend'], "expected 'stop' or 'suspend'").optional(),
 });
 const context = z.record(z.string(), z.unknown()).superRefine(within('contextBytes', jsonBytes));
 const label = text('labelBytes');
@@ -85,6 +93,10 @@ const verbs = {
     by: label.optional(),
     key,
   }).superRefine(within('answerBytes', ({ data, reason }) => jsonBytes(data) + jsonBytes(reason))),
+  extend: fields({ ...extensible, key }).refine(
+    ({ key, ...amounts }) => Object.values(amounts).some(Boolean),
+    `give an amount above 0 to add to one of ${Object.keys(extensible).join(', ')}`,
+  ),
 };
 
 export const VERBS = Object.keys(verbs) as Verb[];
