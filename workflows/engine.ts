@@ -4,12 +4,12 @@ import { createHandle, createRoot } from './core/create.ts';
 import type { HandleRecord } from './core/record/record.ts';
 import { toResult } from './core/turn/results.ts';
 import type { EngineHost } from './protocol/engine.ts';
-import type { HandleInput } from './protocol/messages.ts';
 import { FAILURE } from './protocol/names.ts';
 import type { Result } from './protocol/types.ts';
 import { type Parsed, parseTreeId, parseTreeInput } from './protocol/verbs.ts';
 import { type Carried, recordOf } from './shell/carry.ts';
 import { driveHandle } from './shell/drive.ts';
+import { unguarded } from './shell/guard.ts';
 import { WorkflowRun } from './shell/workflow-run.ts';
 
 export * as core from './core/index.ts';
@@ -54,6 +54,6 @@ export async function runHandle(host: EngineHost, input: unknown, carried: unkno
   const earlier = handedOver(carried);
   if (!earlier && !workflowInfo().parent)
     refuse('A handle is started by its parent: start agentTree and send it spawn');
-  const h = earlier ? recordOf(earlier) : createHandle(input as HandleInput, Date.now());
+  const h = earlier ? recordOf(earlier) : createHandle(unguarded(input), Date.now());
   await driveHandle(new WorkflowRun(host, h, null), earlier);
 }

@@ -21,7 +21,7 @@ import type { Address } from './protocol/messages.ts';
 import { FAILURE, RESET_ERROR, SIGNAL } from './protocol/names.ts';
 import type { Progress, Queries, QueryName, Survey } from './protocol/queries.ts';
 import type { Reply } from './protocol/types.ts';
-import { noUsage, type Usage } from './protocol/usage.ts';
+import { noUsage, shownUsage, type Usage } from './protocol/usage.ts';
 import { parseVerb, type VerbInputs, VERBS } from './protocol/verbs.ts';
 
 /** The sandbox keeps a global for each workflow, where it shares this module between them. */
@@ -66,8 +66,7 @@ export async function endAfterReset(address: Address, waiters: VerbInputs['wait'
   let usage: Usage | null = null;
   const survey = (): Survey => {
     const blank = blankSurvey(handle, run);
-    const { tokens: usageTotal, toolCalls: toolCallsTotal, byModel: usageByModel } = usage ?? noUsage();
-    const known = { usageTotal, toolCallsTotal, usageByModel, lastResult: progress().result };
+    const known = { ...(usage && shownUsage(usage)), lastResult: progress().result };
     return { ...blank, snapshot: { ...blank.snapshot, ...known } };
   };
   const answers: Answers = {

@@ -4,7 +4,7 @@ import type { HandleInput } from '../protocol/messages.ts';
 import { ROOT } from '../protocol/names.ts';
 import type { TextOrRef } from '../protocol/text.ts';
 import type { Budget, TreeInput } from '../protocol/types.ts';
-import { byResource, noUsage } from '../protocol/usage.ts';
+import { byResource, noUsage, totalsOf } from '../protocol/usage.ts';
 import { advance } from './machine.ts';
 import { hearOrder } from './parent/orders.ts';
 import { assumeReported } from './parent/reports.ts';
@@ -45,6 +45,7 @@ function blank(origin: Origin, now: number): HandleRecord {
     depthLimit: setsDepth ? { limit: 'maxDepth', max: maxDepth, owner: origin.id } : origin.depthLimit,
     poolAtSpawn: maxTokens ?? null,
     usage: noUsage(),
+    usageAtTurn: totalsOf(noUsage()),
     modelCalls: 0,
     ledgers: byResource(() => ({ queue: [], claim: null, reserved: 0, returned: 0 })),
     appeals: {},
@@ -66,11 +67,12 @@ function blank(origin: Origin, now: number): HandleRecord {
 
 /** The root calls no model, so the limits of the tree's budget that bind a single agent go to its agents. */
 export function rootBudgets(budget: Budget, isOneShot: boolean): Pick<HandleRecord, 'budget' | 'childBudget'> {
-  const { maxChildren, ...rest } = budget;
-  const { maxTurns, maxConcurrent } = budget;
-  const limits = isOneShot ? { maxTurns, maxChildren, maxConcurrent } : { maxTurns };
+  const { perTurn, ...own } = budget;
+  const { maxChildren, ...rest } = own;
+  const { maxTurns, maxConcurrent, reserve } = budget;
+  const limits = { maxTurns, perTurn, reserve, ...(isOneShot && { maxChildren, maxConcurrent }) };
   const childBudget = Object.fromEntries(Object.entries(limits).filter(([, max]) => max !== undefined));
-  return { budget: isOneShot ? rest : { ...budget }, childBudget };
+  return { budget: isOneShot ? rest : own, childBudget };
 }
 
 function queueSingleTurn(h: HandleRecord, prompt: TextOrRef): Turn {

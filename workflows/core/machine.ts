@@ -5,13 +5,15 @@
 import type { Order, Report } from '../protocol/messages.ts';
 import type { HandleState, Reply } from '../protocol/types.ts';
 import type { Verb } from '../protocol/verbs.ts';
+import { advanceAppeals } from './budget/appeals.ts';
 import { releaseSlack } from './budget/leases.ts';
-import { advanceBudget, ceilingOf } from './budget/limits.ts';
+import { ceilingOf, lastDeadline, workEndsAt } from './budget/limits.ts';
+import { mayAppeal } from './budget/pools.ts';
 import { advanceChildren, hearEnded, hearOrderLost, hearReport, hearStarted } from './children/children.ts';
 import { advanceSpawns, grantSlots } from './children/spawn.ts';
 import { dropUnstartedJobs, failChild, hearJob, type JobFailure } from './outcomes.ts';
 import { hearOrder, hearParentGone } from './parent/orders.ts';
-import { childOf, hasHook, holdsSlot, idOf, isBusy, isClosedForGood, isSingleTurn, trace } from './record/access.ts';
+import { childOf, holdsSlot, idOf, isBusy, isClosedForGood, isSingleTurn, trace } from './record/access.ts';
 import { least } from './record/lists.ts';
 import { endingOf, hasStarted } from './record/phase.ts';
 import type { HandleRecord } from './record/record.ts';
@@ -99,16 +101,16 @@ function enter(h: HandleRecord, state: HandleState): void {
 /** Does everything that the record allows, in an order where each part sees what the ones before it did. */
 export function advance(h: HandleRecord): void {
   do {
-    advanceBudget(h);
+    advanceAppeals(h);
     advanceSpawns(h);
     advanceTurn(h);
     enter(h, stateOf(h, h.state === 'closed'));
     if (isSingleTurn(h) && !h.turn) {
       beginClosing(h, 'finished', h.now + h.shutdownMs);
-      // Its limits stand now, so the claims that waited for `onBudget` can be refused.
+      // Its limits stand now, so the claims that waited for an appeal can be refused.
       advanceTurn(h);
     }
-    advanceBudget(h);
+    advanceAppeals(h);
     grantSlots(h, launchTask);
     releaseSlack(h);
     advanceRequests(h);
@@ -154,14 +156,13 @@ export function nextTimer(h: HandleRecord): number | null {
     );
     times.push(
       ceilingOf(h).deadline?.at,
+      lastDeadline(h)?.at,
       h.closing?.by,
       turn.phase.name === 'modelDue' ? turn.phase.notBefore : undefined,
       ...expiries,
     );
   }
-  if (hasHook(h, 'onBudget') && isBusy(h)) {
-    times.push(h.deadlineAt ?? undefined);
-  }
+  if (mayAppeal(h) && isBusy(h)) times.push(workEndsAt(h) ?? undefined);
   return least(times.filter((time) => time !== undefined && time > h.now));
 }
 

@@ -2,7 +2,7 @@
 import type { JobName, Unsaved } from '../protocol/jobs.ts';
 import type { Ending, Lease, WireRequest } from '../protocol/messages.ts';
 import type { Extension } from '../protocol/types.ts';
-import { type ByResource, byResource, type Resource } from '../protocol/usage.ts';
+import { type ByResource, byResource, noUsage, totalsOf, wholeUsage } from '../protocol/usage.ts';
 import { rootBudgets } from './create.ts';
 import type {
   Call,
@@ -22,6 +22,7 @@ type CallV1 = Call | (Pick<Call, 'name' | 'preview' | 'round'> & { stage: 'askin
 
 interface TurnV1 extends Omit<Turn, 'phase' | 'plannedEnding' | 'calls'> {
   admission: number | null;
+  tokensBefore: number;
   started: boolean;
   model: (ModelCall & { notBefore: number; reserved: number | null }) | null;
   calls: CallV1[];
@@ -35,7 +36,7 @@ interface ChildV1 extends Omit<Child, 'mode' | 'accounts'> {
 }
 
 type Changed = 'version' | 'counters' | 'turn' | 'jobs' | 'ledgers' | 'appeals' | 'parent' | 'children' | 'offers';
-type Added = 'body' | 'childBudget' | 'poolAtSpawn' | 'unsaved' | 'extended';
+type Added = 'body' | 'childBudget' | 'poolAtSpawn' | 'unsaved' | 'extended' | 'usageAtTurn';
 
 interface RecordV1 extends Omit<HandleRecord, Changed | Added | 'closing'> {
   version: 1;
@@ -44,7 +45,7 @@ interface RecordV1 extends Omit<HandleRecord, Changed | Added | 'closing'> {
   turn: TurnV1 | null;
   jobs: (Omit<Job, 'owner'> & { owner: number })[];
   carve: number | null;
-  ledgers: Record<Resource, { queue: QueuedClaim[]; ask: Ledger['claim']; returned: number }>;
+  ledgers: ByResource<{ queue: QueuedClaim[]; ask: Ledger['claim']; returned: number }>;
   appeals: Record<string, 'asked' | 'stop' | WireRequest>;
   parent: (Omit<ParentLink, 'answerReplies'> & { verdicts: ParentLink['answerReplies'] }) | null;
   children: ChildV1[];
@@ -71,7 +72,7 @@ function phaseFrom({ admission, started, model, ending }: TurnV1): Phase {
 }
 
 function turnFrom(turn: TurnV1): Turn {
-  const { admission, started, model, ending, doom, calls, unsaved, ...kept } = turn;
+  const { admission, started, model, ending, doom, calls, unsaved, tokensBefore, ...kept } = turn;
   return {
     ...kept,
     phase: phaseFrom(turn),
@@ -91,6 +92,7 @@ function childFrom(child: ChildV1, turn: TurnV1 | null): Child {
   const servesCall = turn?.calls.some((call) => 'child' in call && call.child === child.number);
   return {
     ...child,
+    usage: wholeUsage(child.usage),
     mode: child.taskKey !== undefined ? 'delegated' : servesCall ? 'relayed' : 'spawned',
     accounts: mapValues(child.accounts, ({ tight, asked, ...kept }) => ({ ...kept, recalled: tight, claimed: asked })),
   };
@@ -122,11 +124,13 @@ function fromVersion1({ oneShot, carve, ...old }: RecordV1): HandleRecord {
     jobs: old.jobs.map(jobFrom),
     ...(old.parent ? { childBudget: {} } : rootBudgets(old.budget, oneShot !== null)),
     poolAtSpawn: carve,
+    usage: wholeUsage(old.usage),
+    usageAtTurn: { ...totalsOf(noUsage()), tokens: old.turn?.tokensBefore ?? 0 },
     unsaved: old.turn?.unsaved ?? [],
     extended: extensionsIn(old.trace),
     closing: old.closing && { ...old.closing, reason: 'unknown' },
     ledgers: byResource((resource) => {
-      const { ask: claim, ...kept } = old.ledgers[resource];
+      const { ask: claim, ...kept } = old.ledgers[resource] ?? { queue: [], ask: null, returned: 0 };
       return { ...kept, claim, reserved: (resource === 'tokens' && old.turn?.model?.reserved) || 0 };
     }),
     appeals: mapValues(old.appeals, (appeal) => (appeal === 'asked' ? 'deciding' : appeal)),

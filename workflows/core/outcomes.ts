@@ -1,7 +1,8 @@
 // Hands each job's outcome to the part of the core that wanted it.
 import type { JobName, JobOutcome, ToolOutcome } from '../protocol/jobs.ts';
-import { addUsage, noUsage, RESOURCES } from '../protocol/usage.ts';
-import { applyDecision } from './budget/limits.ts';
+import { addUsage, noUsage } from '../protocol/usage.ts';
+import { applyDecision } from './budget/appeals.ts';
+import { releaseReservations } from './budget/reservation.ts';
 import { hearNotStarted, hearSalvage } from './children/children.ts';
 import { hearDefinition } from './children/spawn.ts';
 import { childOfJob, idOf, trace } from './record/access.ts';
@@ -29,10 +30,11 @@ type Hearer<Name extends JobName> = (
   failure: JobFailure,
 ) => void;
 
-function hearCall(h: HandleRecord, { owner, started }: Job, outcome: ToolOutcome | null, { error }: JobFailure): void {
+function hearCall(h: HandleRecord, { owner, started, cancel }: Job, outcome: ToolOutcome | null, { error }: JobFailure): void {
   if (!h.turn || !owner) return;
+  if (outcome?.usage) h.usage = addUsage(h.usage, outcome.usage);
   if (outcome) return hearTool(h, h.turn, owner.id, outcome);
-  const cause = endingOf(h.turn)?.error ?? error;
+  const cause = (endingOf(h.turn) ?? (cancel && h.turn.plannedEnding))?.error ?? error;
   failCall(h, owner.id, started ? `Stopped, with its outcome unknown: ${cause}.` : `Not run: ${cause}.`);
 }
 
@@ -52,7 +54,7 @@ const HEARERS: { [Name in JobName]: Hearer<Name> } = {
     if (!h.turn) return;
     const outcome = heard ?? { kind: 'failed', error, usage: cancelled ? noUsage() : estimateOfAttempt(h) };
     h.usage = addUsage(h.usage, outcome.usage);
-    for (const resource of RESOURCES) h.ledgers[resource].reserved = 0;
+    releaseReservations(h);
     // A turn that is stopping has to stop the calls of a reply that still came.
     const ending = hearModel(h, h.turn, job.input, outcome) ?? endingOf(h.turn);
     if (ending) endTurn(h, ending);

@@ -1,7 +1,9 @@
 // What queries answer. Nothing here changes the record.
+import { toUsd } from '../protocol/money.ts';
 import { parentIdOf, pathOf } from '../protocol/names.ts';
 import type { Feed, Progress, Queries, QueryName, WireSnapshot } from '../protocol/queries.ts';
-import { addUsage } from '../protocol/usage.ts';
+import { addUsage, shownUsage, spendOf } from '../protocol/usage.ts';
+import { leftForLife } from './budget/pools.ts';
 import { closedRefusal, idOf } from './record/access.ts';
 import { hasStarted } from './record/phase.ts';
 import type { HandleRecord } from './record/record.ts';
@@ -14,9 +16,10 @@ function snapshotOf(h: HandleRecord): WireSnapshot {
   const last = h.turn?.pending ?? h.results.at(-1);
   const started = h.children.filter((child) => !child.launch);
   const children = [
-    ...h.closedChildren.map(({ name, taskKey }) => ({ id: `${h.id}/${name}`, taskKey })),
-    ...started.map((child) => ({ id: idOf(h, child), taskKey: child.taskKey })),
+    ...h.closedChildren.map(({ name, ...rest }) => ({ id: `${h.id}/${name}`, ...rest })),
+    ...started.map((child) => ({ id: idOf(h, child), taskKey: child.taskKey, ...(child.spend ?? spendOf(child.usage)) })),
   ];
+  const nanoUsdLeft = leftForLife(h, 'nanoUsd');
   const numberOf = ({ id }: { id: string }): number => Number(id.slice(id.lastIndexOf('.') + 1));
   return {
     id: h.id,
@@ -26,10 +29,9 @@ function snapshotOf(h: HandleRecord): WireSnapshot {
     depth: pathOf(h.id).length,
     inbox: h.inbox.map(({ text, opens, refused, ...item }) => ({ text: text.text, ...item })),
     poolTokens: h.poolAtSpawn === null ? null : Math.max(0, h.poolAtSpawn - h.usage.tokens),
-    usageTotal: h.usage.tokens,
-    usageByModel: h.usage.byModel,
+    ...(nanoUsdLeft !== null && { poolUsd: toUsd(nanoUsdLeft) }),
+    ...shownUsage(h.usage),
     turnsTotal: h.modelCalls,
-    toolCallsTotal: h.usage.toolCalls,
     children: children.sort((a, b) => numberOf(a) - numberOf(b)),
     pendingReq: h.turn?.pending?.outcome.pending ?? null,
     lastResult: last ? toResult(h.tree, last.outcome) : null,

@@ -1,8 +1,9 @@
 // The activities, as the workflows see them. A job is one activity that a handle wants run.
-import type { Address, AgentSpec, Ending, WireRequest } from './messages.ts';
+import type { Address, AgentSpec, Cut, Ending, Need, Stop, WireRequest } from './messages.ts';
+import type { Rates } from './money.ts';
 import type { TextOrRef } from './text.ts';
 import type { Answer, Budget, CloseReason, Context, ExtensibleLimit, Extension } from './types.ts';
-import type { Usage } from './usage.ts';
+import type { ByResource, Usage } from './usage.ts';
 
 /** Every job's first argument. */
 export interface Scope extends Address {
@@ -40,6 +41,11 @@ export interface Attempt {
   ladder?: object;
 }
 
+export interface Grant {
+  amount: number;
+  cut?: Cut;
+}
+
 export interface ModelJob extends Position {
   /** The id of the entry to write. */
   entry: string;
@@ -48,11 +54,14 @@ export interface ModelJob extends Position {
   toolsOff: boolean;
   /** How much of a final text the handle takes inline. */
   inlineBytes: number;
-  /** What the reservation assumed; absent if no token limit binds. */
-  reserved?: Pick<AgentSpec, 'baseBytes' | 'outputCap'> & {
-    /** All but the output cap. Engine 1 does not say. */
-    inputTokens?: number;
-  };
+  /** This is the answer that a reserve was kept for. */
+  isLast?: true;
+  /** An upper bound on the input, if the instructions and tools are of that size. Engine 1 does not say. */
+  bound?: { inputTokens: number; baseBytes: number };
+  /** What the reservation assumed; absent if no limit on tokens or money binds. */
+  reserved?: Pick<AgentSpec, 'baseBytes' | 'outputCap'>;
+  /** What the call must not exceed: money under a limit, and tokens if fewer were granted than claimed. */
+  granted?: ByResource<Grant>;
 }
 
 export interface Delegation {
@@ -77,7 +86,7 @@ export interface ModelReply {
   /** The agents that `calls` delegate to. */
   team?: AgentSpec[];
   /** Set if the reply was cut off or filtered. */
-  fault?: { error: string; maxOutputTokens?: number; refused?: true };
+  fault?: { error: string; maxOutputTokens?: number; stop?: Stop; refused?: true };
   /** What to tell the model, whose output does not fit the schema. */
   correction?: string;
   /** The provider paused its own tools' work, and goes on when it is sent this reply. Engine 1 sends `correction`. */
@@ -89,9 +98,17 @@ export type ModelOutcome = { usage: Usage; warnings?: string[] } & (
       /** An upper bound on the tokens that the next call starts from. */
       size: number;
     })
-  | { kind: 'retry'; attempt: Attempt; afterMs: number; error: string }
-  | { kind: 'underReserved'; baseBytes: number; outputCap: number; missingTokens?: number }
-  | { kind: 'failed'; error: string; text?: TextOrRef; refused?: true }
+  | { kind: 'retry'; attempt: Attempt; afterMs: number; error: string; text?: TextOrRef }
+  | {
+      kind: 'underReserved';
+      baseBytes: number;
+      outputCap: number;
+      missingTokens?: number;
+      rates?: Rates;
+      /** What this very attempt needs. */
+      quotes?: ByResource<Need>;
+    }
+  | { kind: 'failed'; error: string; text?: TextOrRef; stop?: Stop; refused?: true }
 );
 
 export interface ToolJob {
@@ -109,10 +126,11 @@ export type Question = Pick<WireRequest, 'kind' | 'prompt' | 'tool' | 'url' | 'd
   timeoutMs?: number;
 };
 
-export type ToolOutcome =
+/** `usage` is what the tool and its hooks charged. */
+export type ToolOutcome = { usage?: Usage } & (
   | { kind: 'result'; ref: string; bytes: number; preview: string; warnings?: string[] }
   | { kind: 'suspended'; question: Question }
-  | { kind: 'delegated'; task: Delegation; spec: AgentSpec };
+  | { kind: 'delegated'; task: Delegation; spec: AgentSpec });
 
 export interface BudgetJob {
   limit: ExtensibleLimit;

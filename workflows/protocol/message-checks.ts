@@ -7,7 +7,7 @@ const [number, text, flag] = [z.number(), z.string(), z.boolean()];
 /** What a Date can hold. */
 const time = number.min(0).max(8e15);
 const mapOf = (value: z.ZodType): z.ZodType => z.record(text, value.optional());
-const stop = z.object({ limit: text, max: number, owner: text });
+const stop = z.object({ limit: text, max: number, owner: text, description: text.optional() });
 const ending = z.object({ status: text, error: text.optional(), stop: stop.optional() });
 const textOrRef = z.object({ text, bytes: number });
 
@@ -26,11 +26,12 @@ const order = z.object({
   seq: number,
   confirmed: number,
   slot: number,
-  leases: mapOf(z.object({ granted: number, tight: flag, answered: number, refused: stop.optional() })),
+  leases: mapOf(z.object({ granted: number, tight: flag, answered: number, refused: stop.optional(), cut: z.object({ to: number, stop: stop.optional() }).optional() })),
   ceiling: z.object({
     spent: mapOf(stop),
     tokensLeft: number.nullable(),
-    deadline: z.object({ at: time, stop }).nullable(),
+    nanoUsdLeft: number.optional(),
+    deadline: z.object({ at: time, stop, until: time.optional() }).nullable(),
     holdAt: time.nullable(),
     paused: z.record(text, request),
   }),
@@ -41,7 +42,9 @@ const order = z.object({
   closeBy: time.optional(),
 });
 
+const money = { nanoUsd: number.optional(), priced: number.optional() };
 const modelUsage = z.object({
+  ...money,
   input: number,
   cacheRead: number,
   cacheWrite: number,
@@ -56,9 +59,10 @@ const report = z.object({
   slot: number.nullable(),
   busy: flag,
   parked: flag,
-  usage: z.object({ tokens: number, toolCalls: number, byModel: z.record(text, modelUsage) }),
+  pausedOn: z.array(text).optional(),
+  usage: z.object({ tokens: number, toolCalls: number, ...money, byModel: z.record(text, modelUsage) }),
   returned: mapOf(number),
-  asks: mapOf(z.object({ id: number, amount: number })),
+  asks: mapOf(z.object({ id: number, amount: number, least: number.optional() })),
   requests: z.array(z.object({ request, passed: flag })),
   moreRequests: flag,
   verdicts: z.array(
@@ -75,6 +79,7 @@ const report = z.object({
       output: textOrRef.optional(),
       pending: request.optional(),
       turns: number,
+      usd: number.optional(),
       warnings: z.array(text).optional(),
     })
     .optional(),

@@ -1,6 +1,7 @@
 // What a parent and a child tell each other. Each message holds the sender's whole standing and a sequence number,
 // so the newest one wins and a repeated, late or skipped message does no harm. The two can be on different engines,
 // so a message only ever gains fields, and keeps the names that it has.
+import type { Rates } from './money.ts';
 import type { TextOrRef } from './text.ts';
 import type { Answer, Budget, Context, ExtensibleLimit, Limit, Reply, Request } from './types.ts';
 import type { ByResource, Usage } from './usage.ts';
@@ -21,6 +22,8 @@ export interface AgentSpec {
   /** The size of the instructions and tool schemas. */
   baseBytes: number;
   outputCap: number;
+  /** Absent if its model has no price, or is chosen for each call. */
+  rates?: Rates;
   heartbeatTimeoutMs: number;
 }
 
@@ -29,6 +32,10 @@ export interface Stop {
   limit: Limit;
   max: number;
   owner: string;
+  /** The limit has kept something back for a last answer. */
+  hasReserve?: true;
+  /** Set if the limit is none of a handle's. */
+  description?: string;
 }
 
 /** Why a turn ends. */
@@ -54,6 +61,7 @@ export interface Outcome extends Omit<Ending, 'status'> {
   pending?: WireRequest;
   turns: number;
   totalTokens: number;
+  usd?: number;
   warnings?: string[];
 }
 
@@ -63,15 +71,23 @@ export interface OpenRequest {
   passed: boolean;
 }
 
+export interface Deadline {
+  at: number;
+  stop: Stop;
+  /** With a reserve, when a last answer has to be over. */
+  until?: number;
+}
+
 /** What all the ancestors' limits come to. */
 export interface Ceiling {
   /** Pools that are used up. */
   spent: ByResource<Stop>;
   /** The least token remainder on the chain. */
   tokensLeft: number | null;
+  nanoUsdLeft?: number;
   /** When work is aborted. */
-  deadline: { at: number; stop: Stop } | null;
-  /** When new calls start to wait for an `onBudget` hook to extend a deadline or let it stand. */
+  deadline: Deadline | null;
+  /** When new calls start to wait for a hook or a person to extend a deadline or let it stand. */
   holdAt: number | null;
   /** Limits at which an ancestor is asking a person for more. */
   paused: Partial<Record<ExtensibleLimit, WireRequest>>;
@@ -85,12 +101,27 @@ export interface Lease {
   /** The last claim that was granted or, with `refused`, refused. */
   answered: number;
   refused?: Stop;
+  /** Set if that claim was granted in part. */
+  cut?: Cut & { to: number };
+}
+
+/** A call gets less than it claimed, because no more is left. */
+export interface Cut {
+  /** The limit, if nobody is going to be asked to extend it. */
+  stop?: Stop;
+}
+
+export interface Need {
+  amount: number;
+  /** The least that is of any use. Absent if only the whole amount is. */
+  least?: number;
+  /** It is for the sender's own last answer. */
+  last?: true;
 }
 
 /** A claim for more lease. */
-export interface Claim {
+export interface Claim extends Need {
   id: number;
-  amount: number;
 }
 
 export interface RoutedAnswer {
@@ -138,6 +169,8 @@ export interface Report {
   busy: boolean;
   /** The child's turn can do nothing until a request is answered. */
   parked: boolean;
+  /** The ancestors' requests for budget that a turn at or below the child shows as its pending result. */
+  pausedOn?: string[];
   usage: Usage;
   /** All that was ever handed back. */
   returned: ByResource<number>;

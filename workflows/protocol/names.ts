@@ -64,6 +64,6 @@ export function requestIdOf(run: string, handle: string, number: number): string
 
 /** The path to the asker, or null if this tree cannot have minted the id. */
 export function askerPathOf(run: string, requestId: string): number[] | null {
-  const match = /^(.+)-(\d+(?:\.\d+)*)-\d+$/.exec(requestId);
-  return match?.[1] === tagOf(run) && match[2] ? match[2].split('.').map(Number) : null;
+  const match = /^(.+)-(\d+(?:\.\d+)*)?-\d+$/.exec(requestId);
+  return match?.[1] === tagOf(run) ? (match[2]?.split('.').map(Number) ?? []) : null;
 }

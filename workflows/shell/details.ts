@@ -1,11 +1,14 @@
 // What the Temporal Web UI shows. It renders Markdown, so text from users, models and tools goes in code spans.
 // The sizes here keep a summary within Temporal's 200 bytes and the details within its 20,000.
-import { ceilingOf, poolLeft } from '../core/budget/limits.ts';
+import { ceilingOf, lastDeadline } from '../core/budget/limits.ts';
+import { leftForLife } from '../core/budget/pools.ts';
 import type { Call, Child, HandleRecord, InboxEntry, Job, Phase } from '../core/record/record.ts';
 import { hasUnlistedRequests, openRequests } from '../core/requests/requests.ts';
 import type { HandleInput, WireRequest } from '../protocol/messages.ts';
+import { formatUsd, toUsd } from '../protocol/money.ts';
 import { jsonBytes } from '../protocol/text.ts';
 import type { Refusal } from '../protocol/types.ts';
+import { usdOf } from '../protocol/usage.ts';
 import { code, name } from './markdown.ts';
 
 const SHOWN = { requests: 4, calls: 8, children: 12, inbox: 5, refusals: 3, warnings: 2 };
@@ -53,6 +56,7 @@ export function jobSummary(h: HandleRecord, job: Job): string {
 }
 
 const count = (number: number): string => String(number).replace(/\B(?=(\d{3})+$)/g, ',');
+const tokensAndCost = (tokens: number, usd?: number): string => `${count(tokens)} tokens${usd ? `, ${formatUsd(usd)}` : ''}`;
 const time = (at: number | string): string => `${new Date(at).toISOString().slice(0, 19).replace('T', ' ')} UTC`;
 const json = (value: unknown, maxBytes: number): string => code(JSON.stringify(value) ?? 'null', maxBytes, CUT_SHORT);
 
@@ -75,20 +79,21 @@ function activityOf({ turn, closing, state }: HandleRecord): Line {
   const now = (what: string): string => `**Turn ${turn.number}** ${what}`;
   if (turn.pending) return now('waits for an answer');
   const { phase } = turn;
-  const isRetry = phase.name === 'modelDue' && phase.attempt.number > 1;
+  const isRetry = phase.name === 'modelDue' && phase.notBefore > 0;
   return now(isRetry ? `retries the model at ${time(phase.notBefore)}` : PHASES[phase.name]);
 }
 
 function overview(h: HandleRecord): string[] {
-  const { tokensLeft, deadline } = ceilingOf(h);
-  const callsLeft = poolLeft(h, 'toolCalls');
-  const endsAt = deadline?.at ?? h.deadlineAt;
-  const spend = (used: number, left: number): string =>
-    `${count(used)} used${left === Infinity ? '' : `, ${count(Math.max(0, left))} left`}`;
+  const { tokensLeft, nanoUsdLeft = null } = ceilingOf(h);
+  const endsAt = lastDeadline(h)?.at ?? h.deadlineAt;
+  const spend = (used: number, left: number | null, shown = count): string =>
+    `${shown(used)} used${left === null ? '' : `, ${shown(left)} left`}`;
+  const showsCost = nanoUsdLeft !== null || !!usdOf(h.usage);
   return section(`${code(h.id, 280)} is ${h.state}`, [
     activityOf(h),
-    `**Tokens** ${spend(h.usage.tokens, tokensLeft ?? Infinity)}`,
-    `**Tool calls** ${spend(h.usage.toolCalls, callsLeft)}`,
+    showsCost && `**Cost** ${spend(h.usage.nanoUsd, nanoUsdLeft, (nanoUsd) => formatUsd(toUsd(nanoUsd)))}`,
+    `**Tokens** ${spend(h.usage.tokens, tokensLeft)}`,
+    `**Tool calls** ${spend(h.usage.toolCalls, leftForLife(h, 'toolCalls'))}`,
     endsAt !== null && `**Deadline** ${time(endsAt)}`,
     h.storeFault && `**Store** ${code(h.storeFault, 400)}`,
     h.turn?.text.text && `**Said so far** ${code(h.turn.text.text, 300)}`,
@@ -129,7 +134,7 @@ function childLine({ agent, number, stage, parked, busy, slot, usage }: Child): 
   const live = parked ? 'suspended' : slot.wanted !== null && slot.wanted !== slot.granted ? 'queued' : 'running';
   const state =
     stage === 'live' ? (busy ? live : 'idle') : stage === 'closed' || stage === 'salvage' ? 'closed' : 'starting';
-  return `**${state}** \`${agent}.${number}\`, ${count(usage.tokens)} tokens`;
+  return `**${state}** \`${agent}.${number}\`, ${tokensAndCost(usage.tokens, usdOf(usage))}`;
 }
 
 function itemLine({ from, channel, text, count: times }: InboxEntry): string {
@@ -144,7 +149,7 @@ function resultSection(h: HandleRecord): string[] {
   const last = h.results.at(-1)?.outcome;
   if (!last) return [];
   return section('Last result', [
-    `**Turn ${last.turn}** ${last.status}, ${count(last.totalTokens)} tokens`,
+    `**Turn ${last.turn}** ${last.status}, ${tokensAndCost(last.totalTokens, last.usd)}`,
     last.error && `**Why** ${code(last.error, 300)}`,
     ...firstOf(last.warnings ?? [], SHOWN.warnings, (warning) => `**Warning** ${code(warning, 300)}`),
     last.text.text && `**Text** ${code(last.text.text, 500)}`,

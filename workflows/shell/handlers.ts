@@ -27,6 +27,7 @@ const DESCRIPTIONS: Record<Verb, string> = {
   interrupt: 'Abort the turn and the work that it delegated: {}.',
   close: 'Close this handle and all below it: {}, or {"force": true} to give running turns no time.',
   spawn: 'Start a child: {"agent": "…"}. Optional: budget, context.',
+  extend: 'Add to its own limits: {"maxUsd": 5}. Also maxTokens, maxToolCalls, maxWallMs.',
   wait: 'Signal "result" to a workflow when the turn has one: {"replyTo": "workflow id"}. Optional: turn.',
 };
 

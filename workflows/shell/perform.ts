@@ -19,6 +19,7 @@ import type { HandleInput } from '../protocol/messages.ts';
 import { FAILURE, parentIdOf, SIGNAL, WORKFLOW, workflowIdOf } from '../protocol/names.ts';
 import { messageOf, preview } from '../protocol/text.ts';
 import { childSummary, jobSummary } from './details.ts';
+import { guarded } from './guard.ts';
 import type { WorkflowRun } from './workflow-run.ts';
 
 const EVICTION_TRIES = 15;
@@ -41,7 +42,9 @@ function causeOf(error: unknown): string {
 }
 
 function runJob(h: HandleRecord, job: Job, scope: Scope): Promise<unknown> {
-  const [name, args] = [activityNameOf(job.name), [scope, job.input]];
+  const name = activityNameOf(job.name);
+  // A worker of 0.1.0 would ignore the grant. It throws on the null, and Temporal tries another worker.
+  const args = job.name === 'model' && job.input.granted ? [scope, null, job.input] : [scope, job.input];
   if (job.name === 'define') return scheduleLocalActivity(name, args, { startToCloseTimeout: '10s' });
   const options: ActivityOptions = {
     summary: jobSummary(h, job),
@@ -99,7 +102,7 @@ async function launch(run: WorkflowRun, child: number, input: HandleInput): Prom
     try {
       // Any other policy would end the child when this workflow continues as new.
       const options = { workflowId, parentClosePolicy: ParentClosePolicy.ABANDON, staticSummary: childSummary(input) };
-      const started = await startChild(WORKFLOW.handle, { ...options, args: [input] });
+      const started = await startChild(WORKFLOW.handle, { ...options, args: [guarded(input)] });
       run.children.add(child);
       run.step({ type: 'childStarted', child });
       const onEnd = (): void => {

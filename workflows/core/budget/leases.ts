@@ -1,16 +1,17 @@
 // Shares the pools down the tree. docs/architecture.md explains why the rules are what they are.
 import { DEFAULTS } from '../../protocol/limits.ts';
-import type { Claim, Stop } from '../../protocol/messages.ts';
+import type { Claim, Cut, Need, Stop } from '../../protocol/messages.ts';
 import { LIMIT_OF, type Resource, RESOURCES } from '../../protocol/usage.ts';
 import { childOf, holdsSlot, next } from '../record/access.ts';
 import { sum } from '../record/lists.ts';
 import type { Child, HandleRecord, QueuedClaim } from '../record/record.ts';
-import { appeal, ownPoolStop, poolLeft } from './limits.ts';
+import { appeal } from './appeals.ts';
+import { isLimited, leastLeft, poolsOf } from './pools.ts';
 
 const SELF = 0;
 
 /** The answer to one of the handle's own claims. The caller spends or reserves a grant before anything else is served. */
-export type ClaimAnswer = { granted: number } | { refused: Stop };
+export type ClaimAnswer = { granted: number; cut?: Cut } | { refused: Stop };
 
 export function unspent(child: Child, resource: Resource): number {
   const account = child.accounts[resource];
@@ -32,7 +33,7 @@ export function isRecalled(h: HandleRecord, resource: Resource): boolean {
   return h.parent?.order.leases[resource]?.tight ?? false;
 }
 
-/** Slack is negative after a call that used more than it reserved; then this owns up to the difference. */
+/** Slack is negative after a charge, or a call that used more than it reserved; then this owns up to the difference. */
 function handBack(h: HandleRecord, resource: Resource): void {
   if (h.parent?.order.leases[resource]) h.ledgers[resource].returned += slack(h, resource);
 }
@@ -61,9 +62,11 @@ function addShare(h: HandleRecord, child: Child, resource: Resource): boolean {
   const account = child.accounts[resource];
   if (!account || isRecalled(h, resource) || h.ledgers[resource].queue.length > 0) return false;
   const promised = out(h, resource);
-  const free = Math.min(poolLeft(h, resource) - promised, slack(h, resource));
+  const free = Math.min(leastLeft(poolsOf(h, resource)) - promised, slack(h, resource));
   const split = ways(h);
-  const share = Math.floor(Math.min(split === 1 ? free : free / 2, (free + promised) / split));
+  // An account adds up all that was ever granted, and has to stay exact however large the pool is.
+  const most = (2 ** 52 - account.granted) / 4096;
+  const share = Math.floor(Math.min(split === 1 ? free : free / 2, (free + promised) / split, most));
   if (share <= 0) return false;
   account.granted += share;
   account.recalled = false;
@@ -75,11 +78,11 @@ export function addShares(h: HandleRecord, child: Child): void {
 }
 
 /** Puts the handle's own claim in line, or with null takes it out. */
-export function want(h: HandleRecord, resource: Resource, amount: number | null): void {
+export function want(h: HandleRecord, resource: Resource, need: Need | null): void {
   const own = h.ledgers[resource].queue.find((claim) => claim.by === SELF);
-  if ((own?.amount ?? null) === amount) return;
+  if (own?.amount === need?.amount && own?.least === need?.least && own?.last === need?.last) return;
   withdraw(h, resource, SELF);
-  if (amount !== null) h.ledgers[resource].queue.push({ by: SELF, id: next(h, 'claim'), amount });
+  if (need) h.ledgers[resource].queue.push({ by: SELF, id: next(h, 'claim'), ...need });
 }
 
 export function withdraw(h: HandleRecord, resource: Resource, by: number): void {
@@ -96,6 +99,29 @@ export function hearClaim(h: HandleRecord, child: Child, resource: Resource, cla
   h.ledgers[resource].queue.push({ ...claim, by: child.number });
 }
 
+/** What the handle's own pools say to a claim, or null if it has to wait. */
+function judgeByPools(h: HandleRecord, resource: Resource, claim: QueuedClaim): ClaimAnswer | null {
+  const withReserve = !!claim.last && (claim.by === SELF || !h.parent);
+  const pools = poolsOf(h, resource, withReserve);
+  if (pools.length === 0) return { granted: claim.amount };
+  // A hard pool is never exceeded. Any other can be, by one call that does not fit and so runs alone.
+  const isHard = resource === 'nanoUsd' || (!withReserve && pools.some(({ stop }) => stop.hasReserve));
+  const [left, promised] = [leastLeft(pools), out(h, resource)];
+  if (left - promised < claim.amount && promised > 0 && left > 0) {
+    recall(h, resource);
+    return null;
+  }
+  const short = pools.filter((pool) => pool.left < (isHard ? (claim.least ?? claim.amount) : 1));
+  const refused = short.find((pool) => pool.stands)?.stop;
+  if (refused) return { refused };
+  if (short.length > 0) {
+    appeal(h, LIMIT_OF[resource]);
+    return null;
+  }
+  if (!isHard || left >= claim.amount) return { granted: claim.amount };
+  return { granted: left, cut: { stop: pools.find((pool) => pool.left === left && pool.stands)?.stop } };
+}
+
 /** Decides on the first in line, or returns null if it has to wait. */
 function judge(h: HandleRecord, resource: Resource, first: QueuedClaim): ClaimAnswer | null {
   const ledger = h.ledgers[resource];
@@ -104,26 +130,20 @@ function judge(h: HandleRecord, resource: Resource, first: QueuedClaim): ClaimAn
   const answered = open !== null && lease?.answered === open.id;
   ledger.claim = null;
 
-  const refused = (answered ? lease.refused : undefined) ?? ownPoolStop(h, resource);
-  if (refused) return { refused };
-  const left = poolLeft(h, resource);
-  if (left <= 0) {
-    appeal(h, LIMIT_OF[resource]);
-    return null;
-  }
-  // With nothing out, a call that does not fit runs alone. That is the one call by which a pool can be exceeded.
-  const promised = out(h, resource);
-  if (left - promised < first.amount && promised > 0) {
-    recall(h, resource);
-    return null;
+  if (answered && lease.refused) return { refused: lease.refused };
+  const own = judgeByPools(h, resource, first);
+  if (!own || 'refused' in own || !lease) return own;
+  if (answered) {
+    const granted = lease.cut?.to ?? open.amount;
+    return granted < own.granted ? { granted, cut: { stop: lease.cut?.stop } } : own;
   }
   // A recalled handle may have been granted that one call, so it spends a grant only on the claim that the grant names.
-  if (lease && !answered && (isRecalled(h, resource) || slack(h, resource) < first.amount)) {
-    if (!open) handBack(h, resource);
-    ledger.claim = open ?? { id: next(h, 'claim'), amount: first.amount, by: first.by, for: first.id };
-    return null;
-  }
-  return { granted: first.amount };
+  if (!isRecalled(h, resource) && slack(h, resource) >= own.granted) return own;
+  if (!open) handBack(h, resource);
+  // A reserve is not for the last answers of those further down.
+  const last = first.by === SELF ? first.last : undefined;
+  ledger.claim = open ?? { ...first, id: next(h, 'claim'), amount: own.granted, last, for: first.id };
+  return null;
 }
 
 function answerChild(h: HandleRecord, resource: Resource, claim: QueuedClaim, answer: ClaimAnswer): void {
@@ -133,6 +153,7 @@ function answerChild(h: HandleRecord, resource: Resource, claim: QueuedClaim, an
   child.orderDue = true;
   account.answered = claim.id;
   account.refused = 'refused' in answer ? answer.refused : undefined;
+  account.cut = 'cut' in answer && answer.cut ? { ...answer.cut, to: answer.granted } : undefined;
   if ('refused' in answer) return;
   account.granted += answer.granted;
   account.recalled = !addShare(h, child, resource);
@@ -155,7 +176,10 @@ export function serve(h: HandleRecord, resource: Resource): ClaimAnswer | null {
 /** Runs after serving, so that what a grant was claimed for is reserved by then and is not handed back. */
 export function releaseSlack(h: HandleRecord): void {
   for (const resource of RESOURCES) {
-    if (isRecalled(h, resource)) recall(h, resource);
-    if (isRecalled(h, resource) || !holdsSlot(h)) handBack(h, resource);
+    if (!isLimited(h, resource)) continue;
+    // A tool's charge comes after the fact, and can take what had been promised to others.
+    const isOverdrawn = out(h, resource) > leastLeft(poolsOf(h, resource));
+    if (isRecalled(h, resource) || isOverdrawn) recall(h, resource);
+    if (isRecalled(h, resource) || !holdsSlot(h) || slack(h, resource) < 0) handBack(h, resource);
   }
 }

@@ -2,7 +2,7 @@
 import { ENGINE } from '../../protocol/engine.ts';
 import { WINDOWS } from '../../protocol/limits.ts';
 import type { HandleInput, Order, Report } from '../../protocol/messages.ts';
-import { addUsage, byResource, estimatedUsage, noUsage, RESOURCES, type Usage } from '../../protocol/usage.ts';
+import { addUsage, byResource, estimatedUsage, noUsage, RESOURCES, spendOf, type Usage, wholeUsage } from '../../protocol/usage.ts';
 import { hearClaim, unspent, withdraw } from '../budget/leases.ts';
 import { ceilingOf } from '../budget/limits.ts';
 import { addJob, childOf, confirmNextReport, idOf, isConfirmed, trace } from '../record/access.ts';
@@ -48,8 +48,8 @@ export function nextOrder(h: HandleRecord, child: Child): Order {
   for (const resource of RESOURCES) {
     const account = child.accounts[resource];
     if (!account) continue;
-    const { granted, answered, refused, recalled } = account;
-    leases[resource] = { granted, answered, refused, tight: recalled };
+    const { granted, answered, refused, cut, recalled } = account;
+    leases[resource] = { granted, answered, refused, cut, tight: recalled };
   }
   return {
     engine: ENGINE,
@@ -92,7 +92,7 @@ export function hearStarted(h: HandleRecord, child: Child): void {
 
 function takeUsage(h: HandleRecord, child: Child, usage: Usage): void {
   h.usage = addUsage(addUsage(h.usage, usage), child.usage, -1);
-  child.usage = usage;
+  child.usage = wholeUsage(usage);
 }
 
 function wantSlot(h: HandleRecord, child: Child, ticket: number | null): void {
@@ -107,7 +107,7 @@ function release(h: HandleRecord, child: Child): void {
   wantSlot(h, child, null);
   for (const resource of RESOURCES) withdraw(h, resource, child.number);
   for (const { verb, answer } of child.answers.splice(0)) tell(h, verbById(h, verb), notOpen(answer.id));
-  Object.assign(child, { requests: [], moreRequests: false, requestBytes: 0, parked: false });
+  Object.assign(child, { requests: [], moreRequests: false, requestBytes: 0, parked: false, pausedOn: undefined });
 }
 
 function finish(h: HandleRecord, child: Child): void {
@@ -122,8 +122,8 @@ export function hearReport(h: HandleRecord, child: Child, report: Report): boole
   // A report can overtake the news of the start.
   hearStarted(h, child);
   if (child.stage !== 'live' || report.seq <= child.reportSeq) return false;
-  const { busy, parked, moreRequests } = report;
-  Object.assign(child, { reportSeq: report.seq, busy, parked, moreRequests, interruptsDone: report.interrupts });
+  const { busy, parked, pausedOn, moreRequests } = report;
+  Object.assign(child, { reportSeq: report.seq, busy, parked, pausedOn, moreRequests, interruptsDone: report.interrupts });
   delete child.quiet;
   child.confirm.wanted = report.confirm;
   takeUsage(h, child, report.usage);
@@ -165,8 +165,9 @@ export function hearEnded(h: HandleRecord, child: Child): void {
 /** If what a terminated child used cannot be found out, all of its lease counts as used. */
 export function hearSalvage(h: HandleRecord, child: Child, found: Usage | null): void {
   const lease = byResource((resource) => unspent(child, resource));
-  const byModel = lease.tokens ? estimatedUsage('unknown', lease.tokens).byModel : {};
-  takeUsage(h, child, found ?? addUsage(child.usage, { ...lease, byModel }));
+  const guess = estimatedUsage('unknown', lease.tokens, 0, child.accounts.nanoUsd && lease.nanoUsd);
+  const byModel = lease.tokens || lease.nanoUsd ? guess.byModel : {};
+  takeUsage(h, child, found ?? addUsage(child.usage, { ...guess, ...lease, byModel }));
   child.confirm = { wanted: 0, done: 0, next: null };
   finish(h, child);
 }
@@ -184,7 +185,8 @@ function advanceConfirmation(h: HandleRecord, child: Child): void {
 
 function retire(h: HandleRecord, child: Child): void {
   remove(h.children, child);
-  h.closedChildren.push({ name: `${child.agent}.${child.number}`, taskKey: child.taskKey });
+  const spend = child.spend ?? spendOf(child.usage);
+  h.closedChildren.push({ name: `${child.agent}.${child.number}`, taskKey: child.taskKey, ...spend });
   keepLast(h.closedChildren, WINDOWS.closedChildren);
 }
 
@@ -207,6 +209,7 @@ export function hearOrderLost(h: HandleRecord, number: number): void {
         retired.taskKey ? 'delegated' : 'spawned',
       ),
       taskKey: retired.taskKey,
+      spend: { usageTotal: retired.usageTotal, usdTotal: retired.usdTotal },
       stage: 'closed',
       orderSeq: LAST,
       confirm: { wanted: LAST, done: LAST, next: null },

@@ -1,18 +1,23 @@
 // After continue-as-new, Temporal no longer tells a parent that a child was terminated. So the parent has to look.
 import { RESOURCES } from '../../protocol/usage.ts';
 import { unspent } from '../budget/leases.ts';
+import { ceilingOf } from '../budget/limits.ts';
 import { callIndexOf } from '../record/access.ts';
 import type { Child, HandleRecord } from '../record/record.ts';
 
 const FIRST_PROBE_MS = 5_000;
 const LONGEST_PROBE_MS = 300_000;
 
+function hasYetToResume(h: HandleRecord, { pausedOn }: Child): boolean {
+  return !!pausedOn?.some((id) => !Object.values(ceilingOf(h).paused).some((request) => request.id === id));
+}
+
 /** Something waits for this child, and Temporal will not tell us if it is terminated. */
 function needsProbing(h: HandleRecord, child: Child): boolean {
   if (child.watched || child.stage !== 'live') return false;
   const holds = child.slot.wanted !== null || RESOURCES.some((resource) => unspent(child, resource) > 0);
   const owes = child.answers.length > 0 || child.interruptsDone < child.interrupts || h.closing !== null;
-  return holds || owes || child.abort !== undefined || (!child.parked && callIndexOf(h, child.number) >= 0);
+  return holds || owes || hasYetToResume(h, child) || child.abort !== undefined || (!child.parked && callIndexOf(h, child.number) >= 0);
 }
 
 /** An order to a workflow that has ended fails, so a repeated order is the probe. */

@@ -4,10 +4,12 @@ import { DEFAULTS, LIMITS, WINDOWS } from '../../protocol/limits.ts';
 import type { Stop, Task } from '../../protocol/messages.ts';
 import { childIdOf, pathOf, ROOT, workflowIdOf } from '../../protocol/names.ts';
 import { jsonBytes, utf8Bytes } from '../../protocol/text.ts';
+import type { Budget } from '../../protocol/types.ts';
 import { RESOURCES } from '../../protocol/usage.ts';
 import type { Refused, VerbInputs } from '../../protocol/verbs.ts';
 import { addShares } from '../budget/leases.ts';
-import { ceilingOf, describeStop, exhausted, isLimited } from '../budget/limits.ts';
+import { ceilingOf, describeStop, exhausted } from '../budget/limits.ts';
+import { isLimited } from '../budget/pools.ts';
 import {
   addJob,
   callIndexOf,
@@ -49,6 +51,15 @@ export function modeOf(task: Pick<Task, 'key'> | null): Child['mode'] {
   return task.key === undefined ? 'relayed' : 'delegated';
 }
 
+/** The later budget wins, limit by limit. */
+function laidOver(budgets: Budget[]): Budget {
+  return budgets.reduce((under, over) => ({
+    ...under,
+    ...over,
+    ...(under.perTurn && { perTurn: { ...under.perTurn, ...over.perTurn } }),
+  }));
+}
+
 export function addChild(h: HandleRecord, number: number, launch: Launch): Child {
   const { spec, task } = launch;
   const account = { granted: 0, returned: 0, recalled: false, answered: 0, claimed: 0 };
@@ -56,7 +67,7 @@ export function addChild(h: HandleRecord, number: number, launch: Launch): Child
     ...blankChild(number, spec.name, modeOf(task)),
     taskKey: task?.key,
     stage: spec.hooks.includes('onSpawn') ? 'hook' : 'due',
-    launch: { ...launch, budget: { ...spec.budget, ...h.childBudget, ...launch.budget } },
+    launch: { ...launch, budget: laidOver([spec.budget, h.childBudget, launch.budget]) },
     busy: task !== null,
     // A task's start carries its first slot.
     slot: { wanted: task ? 1 : null, granted: 0 },
@@ -125,7 +136,8 @@ export function advanceSpawns(h: HandleRecord): void {
 
 /** The call has been paid for, so a tool-call pool that it emptied does not refuse it. */
 export function queueTask(h: HandleRecord, index: number, task: Delegation): SpawnRefused | null {
-  const refused = checkSpawn(h, task.agent, ceilingOf(h).spent.tokens);
+  const { spent } = ceilingOf(h);
+  const refused = checkSpawn(h, task.agent, spent.tokens ?? spent.nanoUsd);
   if (refused) return refused;
   const child = next(h, 'child');
   moveCall(h, index, { stage: 'queued', task, child });

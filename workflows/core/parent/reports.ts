@@ -16,6 +16,14 @@ function firstRequests(all: OpenRequest[]): OpenRequest[] {
   return all.filter((open) => (bytes += jsonBytes(open)) <= WINDOWS.reportedRequestBytes);
 }
 
+function pausedOn(h: HandleRecord, { order }: ParentLink): string[] | undefined {
+  const own = h.turn?.pending?.outcome.pending;
+  const isFromAbove = Object.values(order.ceiling.paused).some(({ id }) => id === own?.id);
+  const ids = new Set(own && isFromAbove ? [own.id] : []);
+  for (const child of h.children) for (const id of child.pausedOn ?? []) ids.add(id);
+  return ids.size > 0 ? [...ids] : undefined;
+}
+
 function standing(h: HandleRecord, parent: ParentLink): Omit<Report, 'seq'> {
   const all = openRequests(h);
   const requests = firstRequests(all);
@@ -29,6 +37,7 @@ function standing(h: HandleRecord, parent: ParentLink): Omit<Report, 'seq'> {
     // A task stays busy until its last report, which saves one between its turn's end and its close.
     busy: isBusy(h) || (h.task !== null && !closed),
     parked: !!h.turn?.pending,
+    pausedOn: pausedOn(h, parent),
     usage: h.usage,
     returned: {},
     asks: {},
@@ -41,7 +50,7 @@ function standing(h: HandleRecord, parent: ParentLink): Omit<Report, 'seq'> {
   for (const resource of RESOURCES) {
     const { claim, returned } = h.ledgers[resource];
     if (returned !== 0) report.returned[resource] = returned;
-    if (claim) report.asks[resource] = { id: claim.id, amount: claim.amount };
+    if (claim) report.asks[resource] = { id: claim.id, amount: claim.amount, least: claim.least, last: claim.last };
   }
   if (h.task && (closed || modeOf(h.task) === 'relayed'))
     report.outcome = (closed ? h.results[0] : h.turn?.pending)?.outcome;
@@ -54,7 +63,7 @@ function digestOf(h: HandleRecord, parent: ParentLink, report: Omit<Report, 'seq
   const used = RESOURCES.map((each) => (isRecalled(h, each) || !holdsSlot(h) ? h.usage[each] : 0));
   const requests = report.requests.map(({ request, passed }) => [request.id, passed]);
   const routes = report.verdicts.map(({ route }) => route);
-  const flags = [busy, parked, moreRequests, closed];
+  const flags = [busy, parked, moreRequests, closed, report.pausedOn];
   return JSON.stringify([
     confirm,
     slot,

@@ -5,8 +5,10 @@ import type { Attempt, CallResult, Delegation, JobInput, JobName, Unsaved } from
 import type {
   AgentSpec,
   Claim,
+  Cut,
   Ending,
   Lease,
+  Need,
   OpenRequest,
   Order,
   Outcome,
@@ -28,7 +30,7 @@ import type {
   Refusal,
   Reply,
 } from '../../protocol/types.ts';
-import type { ByResource, Resource, Usage } from '../../protocol/usage.ts';
+import type { ByResource, Resource, Spend, Totals, Usage } from '../../protocol/usage.ts';
 import type { Verb, VerbInputs } from '../../protocol/verbs.ts';
 
 export interface HandleRecord {
@@ -88,15 +90,17 @@ export interface HandleRecord {
   poolAtSpawn: number | null;
   /** Its own, plus the `usage` of every child that it has had. */
   usage: Usage;
+  /** Its usage when its latest turn started. */
+  usageAtTurn: Totals;
   modelCalls: number;
   ledgers: Record<Resource, Ledger>;
-  /** Where `onBudget` stands on each limit that has been reached. Empty while the subtree has no turn. */
+  /** Where the appeal stands on each limit that has been reached. Empty while the subtree has no turn. */
   appeals: Partial<Record<ExtensibleLimit, 'deciding' | 'stop' | WireRequest>>;
 
   /** Null for the root. */
   parent: ParentLink | null;
   children: Child[];
-  closedChildren: { name: string; taskKey?: string }[];
+  closedChildren: ({ name: string; taskKey?: string } & Partial<Spend>)[];
   /** `spawn` verbs that have no child yet, in the order that they came. */
   spawns: Spawn[];
   /** The numbers of the children that wait for a slot, first in first out. A task may have no `Child` yet. */
@@ -141,7 +145,7 @@ export type Phase =
   | { name: 'admitting'; report: number }
   /** It waits for its first slot. */
   | { name: 'queued' }
-  | ({ name: 'modelDue'; notBefore: number } & ModelCall)
+  | ({ name: 'modelDue'; notBefore: number; quotes?: ByResource<Need> } & ModelCall)
   | ({ name: 'modelRunning' } & ModelCall)
   | { name: 'calls' }
   | EndPhase;
@@ -170,8 +174,6 @@ export interface Turn {
   /** Has every agent that a queued call names. */
   team: AgentSpec[];
   modelCalls: number;
-  /** The handle's usage when the turn started. */
-  tokensBefore: number;
   /** The model's last text that was not empty. */
   text: TextOrRef;
   output?: TextOrRef;
@@ -235,8 +237,10 @@ export interface Ledger {
   queue: QueuedClaim[];
   /** The open claim on the parent. It is `for` the first in `queue`. */
   claim: (QueuedClaim & { for: number }) | null;
-  /** Set aside for the handle's own call in flight. */
+  /** Set aside for the handle's own model call. */
   reserved: number;
+  /** Set if that is less than it claimed. */
+  cut?: Cut;
   /** All that was ever handed back to the parent. */
   returned: number;
 }
@@ -292,6 +296,7 @@ export interface Child {
   usage: Usage;
   busy: boolean;
   parked: boolean;
+  pausedOn?: string[];
   /** Empty if there was no room for them. */
   requests: OpenRequest[];
   moreRequests: boolean;
@@ -316,6 +321,8 @@ export interface Child {
   interrupts: number;
   /** Raised to make the child report again, once there is room for its requests. */
   resends: number;
+  /** In place of `usage`, for a closed child that has come back to be sent an order again. */
+  spend?: Partial<Spend>;
   /** Set once the turn that it serves is stopping. */
   abort?: Ending;
 }
@@ -341,6 +348,8 @@ export type Wait =
   | { until: 'confirmed'; report: number; reply: Reply }
   | { until: 'admitted' | 'interrupted'; turn: number }
   | { until: 'spawned'; child: number }
+  /** No turn below shows one of these closed requests as its result any more. */
+  | { until: 'resumed'; requests: string[] }
   | { until: 'closed' | 'told' };
 
 /** It has either `wait` or `reply`. Only one with a `key` is kept after its reply. */

@@ -5,7 +5,8 @@ import { askerPathOf, pathOf } from '../../protocol/names.ts';
 import { jsonBytes } from '../../protocol/text.ts';
 import type { Answer, ExtensibleLimit, Extension } from '../../protocol/types.ts';
 import { parseExtension, type Refused } from '../../protocol/verbs.ts';
-import { applyDecision, budgetRequests } from '../budget/limits.ts';
+import { applyDecision } from '../budget/appeals.ts';
+import { budgetRequests } from '../budget/limits.ts';
 import { childOf, moveCall, next, trace } from '../record/access.ts';
 import { sum } from '../record/lists.ts';
 import type { HandleRecord, VerbRecord } from '../record/record.ts';
@@ -35,7 +36,7 @@ function answerBudget(h: HandleRecord, limit: ExtensibleLimit, request: WireRequ
   const { extend } = (answer.data ?? request.data) as { extend?: Extension };
   const parsed = parseExtension(extend);
   if (!parsed.ok || !parsed.value[limit]) {
-    const error = `answer: data must add to ${limit}, as in {"extend":{"${limit}":1000}}; leave it out to allow what the request shows`;
+    const error = `answer: data must add to ${limit}, as in {"extend":{"${limit}":${limit === 'maxUsd' ? 5 : 1000}}}; leave it out to allow what the request shows`;
     return { ok: false, error };
   }
   applyDecision(h, limit, { extend: parsed.value });
@@ -64,7 +65,8 @@ export function takeAnswer(h: HandleRecord, record: VerbRecord, answer: Answer):
   if (refused) return tell(h, record, refused);
   answerCall(h, index, answer);
   trace(h, `${answer.id} ${answer.ok ? 'approved' : 'declined'}${answer.by ? ` by ${answer.by}` : ''}`);
-  tellWhenConfirmed(h, record, { ok: true });
+  if (forBudget) record.wait = { until: 'resumed', requests: [answer.id] };
+  else tellWhenConfirmed(h, record, { ok: true });
 }
 
 export function expiryOf(request: WireRequest): number | null {

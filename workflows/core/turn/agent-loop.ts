@@ -1,11 +1,13 @@
 // An agent's turn: call the model, run the reply's calls, and go round until a reply has none.
-import type { ModelOutcome, ModelReply } from '../../protocol/jobs.ts';
+import type { ModelJob, ModelOutcome, ModelReply } from '../../protocol/jobs.ts';
 import { DEFAULTS, inlineBytesPerCall } from '../../protocol/limits.ts';
-import type { Ending } from '../../protocol/messages.ts';
+import type { Ending, Stop } from '../../protocol/messages.ts';
 import { whole } from '../../protocol/text.ts';
-import { isLimited, stoppedBy } from '../budget/limits.ts';
+import { stoppedBy } from '../budget/limits.ts';
+import { isOnLastAnswer, isReservedFor, stopAt } from '../budget/pools.ts';
+import { reservationOf } from '../budget/reservation.ts';
 import { addJob, newEntryId, trace } from '../record/access.ts';
-import { enterPhase } from '../record/phase.ts';
+import { endingOf, enterPhase } from '../record/phase.ts';
 import type { HandleRecord, ModelCall, Turn } from '../record/record.ts';
 import type { Body } from './body.ts';
 import { markRefused } from './inbox.ts';
@@ -16,6 +18,7 @@ import { warn } from './warnings.ts';
 function planModelCall(h: HandleRecord, turn: Turn): Ending | null {
   const max = h.budget.maxTurns ?? DEFAULTS.maxTurns;
   if (turn.modelCalls >= max) return turn.plannedEnding ?? stoppedBy({ limit: 'maxTurns', max, owner: h.id });
+  if (h.budget.reserve && max > 1 && turn.modelCalls === max - 1) turn.plannedEnding ??= stoppedBy(stopAt(h, 'maxTurns', max));
   const attempt = { number: 1, model: 0, failures: 0 };
   enterPhase(turn, { name: 'modelDue', entry: newEntryId(h), attempt, notBefore: 0 });
   return null;
@@ -24,8 +27,6 @@ function planModelCall(h: HandleRecord, turn: Turn): Ending | null {
 /** The call that was due has been granted its reservation. */
 export function startAttempt(h: HandleRecord, turn: Turn, { entry, attempt }: ModelCall): void {
   enterPhase(turn, { name: 'modelRunning', entry, attempt });
-  const { baseBytes = 0, outputCap = 0 } = h.agent ?? {};
-  const inputTokens = h.ledgers.tokens.reserved - outputCap;
   addJob(h, 'model', {
     entry,
     head: h.head,
@@ -34,39 +35,52 @@ export function startAttempt(h: HandleRecord, turn: Turn, { entry, attempt }: Mo
     attempt,
     toolsOff: turn.plannedEnding !== null,
     inlineBytes: inlineBytesOf(h),
-    reserved: isLimited(h, 'tokens') ? { baseBytes, outputCap, inputTokens } : undefined,
+    ...(isOnLastAnswer(h, turn) && { isLast: true }),
+    ...reservationOf(h, turn),
   });
 }
 
+/** The call that was due cannot be afforded. It becomes the last answer if there is a reserve for one. */
+export function hearRefusal(h: HandleRecord, turn: Turn, { entry, attempt }: ModelCall, stop: Stop): Ending | null {
+  if (!isReservedFor(h, stop) || isOnLastAnswer(h, turn)) return stoppedBy(stop);
+  turn.plannedEnding = stoppedBy(stop);
+  enterPhase(turn, { name: 'modelDue', entry, attempt, notBefore: 0 });
+  return null;
+}
+
 /** Returns the turn's ending if this is it. */
-export function hearModel(h: HandleRecord, turn: Turn, call: ModelCall, outcome: ModelOutcome): Ending | null {
+export function hearModel(h: HandleRecord, turn: Turn, call: ModelJob, outcome: ModelOutcome): Ending | null {
   const again = { name: 'modelDue', entry: call.entry, attempt: call.attempt, notBefore: 0 } as const;
   warn(h, turn, outcome.warnings);
   switch (outcome.kind) {
     case 'failed':
       if (outcome.refused) markRefused(turn);
       if (outcome.text?.bytes) turn.text = outcome.text;
+      // It was aborted to leave time for the last answer.
+      if (!call.toolsOff && isOnLastAnswer(h, turn)) return endingOf(turn) ?? planModelCall(h, turn);
       // A limit that had stopped the turn stays its cause, even if the last call fails.
-      return turn.plannedEnding ?? { status: 'error', error: outcome.error };
+      return turn.plannedEnding ?? (outcome.stop ? stoppedBy(outcome.stop) : { status: 'error', error: outcome.error });
     case 'retry':
+      if (outcome.text?.bytes) turn.text = outcome.text;
       trace(h, `model call will be tried again in ${outcome.afterMs} ms: ${outcome.error}`);
       enterPhase(turn, { ...again, attempt: outcome.attempt, notBefore: h.now + outcome.afterMs });
       return null;
     case 'underReserved':
       h.size += outcome.baseBytes - (h.agent?.baseBytes ?? 0) + (outcome.missingTokens ?? 0);
-      h.agent &&= { ...h.agent, baseBytes: outcome.baseBytes, outputCap: outcome.outputCap };
-      enterPhase(turn, again);
+      h.agent &&= { ...h.agent, baseBytes: outcome.baseBytes, outputCap: outcome.outputCap, rates: outcome.rates ?? h.agent.rates };
+      enterPhase(turn, { ...again, quotes: outcome.quotes });
       return null;
     case 'compacted':
     case 'reply':
       advanceHead(h, call.entry, outcome.size);
-      if (outcome.kind === 'reply') return hearReply(h, turn, outcome);
+      if (outcome.kind === 'reply') return hearReply(h, turn, outcome, call.toolsOff ? turn.plannedEnding : null);
       trace(h, 'compacted its transcript');
       return planModelCall(h, turn);
   }
 }
 
-function hearReply(h: HandleRecord, turn: Turn, reply: ModelReply): Ending | null {
+/** `planned` is the ending that this reply was asked for with tools off. */
+function hearReply(h: HandleRecord, turn: Turn, reply: ModelReply, planned: Ending | null): Ending | null {
   turn.modelCalls++;
   h.modelCalls++;
   if (reply.text.bytes > 0) turn.text = reply.text;
@@ -75,13 +89,14 @@ function hearReply(h: HandleRecord, turn: Turn, reply: ModelReply): Ending | nul
   enterPhase(turn, { name: 'calls' });
 
   const { fault } = reply;
+  if (fault?.stop) return planned ?? { status: 'incomplete', error: fault.error, stop: fault.stop };
   if (fault?.maxOutputTokens !== undefined) {
     const stop = { limit: 'maxOutputTokens', max: fault.maxOutputTokens, owner: h.id } as const;
-    return turn.plannedEnding ?? { status: 'incomplete', error: fault.error, stop };
+    return planned ?? { status: 'incomplete', error: fault.error, stop };
   }
   if (fault?.refused) markRefused(turn);
   if (fault) return { status: 'error', error: fault.error };
-  if (turn.plannedEnding) return turn.plannedEnding;
+  if (planned) return planned;
   if (turn.calls.length > 0) return null;
   if (reply.paused) return planModelCall(h, turn);
   if (reply.correction === undefined) {

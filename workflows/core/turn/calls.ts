@@ -7,7 +7,7 @@ import { addUsage, noUsage } from '../../protocol/usage.ts';
 import type { ClaimAnswer } from '../budget/leases.ts';
 import { describeStop, stoppedBy } from '../budget/limits.ts';
 import { queueTask } from '../children/spawn.ts';
-import { addJob, callIndexOf, cancelJobs, childOf, closedEnding, moveCall } from '../record/access.ts';
+import { addJob, callIndexOf, cancelJobs, childrenByNumber, closedEnding, moveCall } from '../record/access.ts';
 import { remove } from '../record/lists.ts';
 import { endingOf } from '../record/phase.ts';
 import type { Child, HandleRecord, Turn } from '../record/record.ts';
@@ -18,8 +18,14 @@ export function failCall(h: HandleRecord, index: number, error: string): void {
   moveCall(h, index, { stage: 'done', result: { error } });
 }
 
+/** The first limit stays the cause, unless only a later one has a reserve to answer with. */
+export function planStop(turn: Turn, stop: Stop): void {
+  const planned = turn.plannedEnding;
+  if (!planned || (stop.hasReserve && planned.stop && !planned.stop.hasReserve)) turn.plannedEnding = stoppedBy(stop);
+}
+
 function refuseCall(h: HandleRecord, turn: Turn, index: number, stop: Stop): void {
-  turn.plannedEnding ??= stoppedBy(stop);
+  planStop(turn, stop);
   failCall(h, index, `Not run: ${describeStop(stop)}. Write your answer from what you have.`);
 }
 
@@ -95,7 +101,7 @@ export function hearTask(h: HandleRecord, child: Child, end: Outcome | string): 
   const task: TaskResult = { status: status === 'pending' ? 'closed' : status, text, output, error };
 
   // A limit of this handle's or an ancestor's binds this turn too. The child's own is for the model to judge.
-  if (stop && `${h.id}/`.startsWith(`${stop.owner}/`)) turn.plannedEnding ??= stoppedBy(stop);
+  if (stop && `${h.id}/`.startsWith(`${stop.owner}/`)) planStop(turn, stop);
   if (task.status === 'closed' && h.closing) turn.plannedEnding = closedEnding(h);
   if (!call.reviewed) return moveCall(h, index, { stage: 'done', result: { task } });
   // A result that `afterTool` has not seen must not reach the model.
@@ -129,10 +135,17 @@ export function dropWaitingCalls(h: HandleRecord, turn: Turn, ending: Ending): b
 /** Calls that have not started get their result now; the rest get theirs when the job or the child has stopped. */
 export function abortCalls(h: HandleRecord, turn: Turn, ending: Ending): void {
   dropWaitingCalls(h, turn, ending);
-  cancelJobs(h, (job) => job.name === 'tool' || job.name === 'review');
+  cancelJobs(h, (job) => job.name === 'tool');
   turn.calls.forEach((call, index) => {
     if (call.stage === 'unadmitted' || call.stage === 'ready') failCall(h, index, notRun(ending));
-    const child = call.stage === 'delegated' ? childOf(h, call.child) : undefined;
-    if (child) Object.assign(child, { abort: ending, orderDue: true });
   });
+  abortTasks(h, turn, ending, () => true);
+}
+
+export function abortTasks(h: HandleRecord, turn: Turn, ending: Ending, matches: (child: Child) => boolean): void {
+  const children = childrenByNumber(h);
+  for (const call of turn.calls) {
+    const child = call.stage === 'delegated' ? children.get(call.child) : undefined;
+    if (child && !child.abort && matches(child)) Object.assign(child, { abort: ending, orderDue: true });
+  }
 }

@@ -9,7 +9,7 @@ import { pendingResult } from './results.ts';
 /** The request that the turn waits on, if it can do nothing else. */
 function stalledOn(h: HandleRecord, turn: Turn): WireRequest | null {
   const { paused } = ceilingOf(h);
-  if (turn.phase.name === 'modelDue') return paused.maxWallMs ?? paused.maxTokens ?? null;
+  if (turn.phase.name === 'modelDue') return paused.maxWallMs ?? paused.maxTokens ?? paused.maxUsd ?? null;
   if (turn.phase.name !== 'calls') return null;
   const [anyPause] = Object.values(paused);
   const children = childrenByNumber(h);

@@ -1,8 +1,10 @@
 // A turn's result: making it, keeping it, and saying when callers may see it.
 import { INLINE, WINDOWS } from '../../protocol/limits.ts';
 import type { Ending, Outcome, WireRequest } from '../../protocol/messages.ts';
+import { formatUsd } from '../../protocol/money.ts';
 import type { WireResult } from '../../protocol/queries.ts';
 import { type TextOrRef, textOrRef, whole } from '../../protocol/text.ts';
+import { addTotals, noUsage, usdOf } from '../../protocol/usage.ts';
 import { closedEnding, confirmNextReport, isClosedForGood, isConfirmed, trace } from '../record/access.ts';
 import { keepLast } from '../record/lists.ts';
 import { hasStarted } from '../record/phase.ts';
@@ -13,13 +15,16 @@ import { INTERRUPTED } from './stop.ts';
 function outcomeOf(h: HandleRecord, turn: Turn): Omit<Outcome, 'status'> {
   const { handle = h.id, text = turn.text, output = turn.output, turns = turn.modelCalls } = turn.relayed ?? {};
   const { warnings } = turn.relayed ?? turn;
+  const used = hasStarted(turn) ? addTotals(h.usage, h.usageAtTurn, -1) : noUsage();
+  const usd = usdOf(used);
   return {
     handle,
     turn: turn.number,
     text,
     output,
     turns,
-    totalTokens: hasStarted(turn) ? h.usage.tokens - turn.tokensBefore : 0,
+    totalTokens: used.tokens,
+    ...(usd !== undefined && { usd }),
     ...(warnings && { warnings: [...warnings] }),
   };
 }
@@ -46,7 +51,7 @@ function addResult(h: HandleRecord, outcome: Outcome, after: string | null): voi
 
 /** The result of a turn that never ran. */
 export function addEmptyResult(h: HandleRecord, turn: number, ending: Ending): void {
-  addResult(h, { ...ending, handle: h.id, turn, text: whole(''), turns: 0, totalTokens: 0 }, h.head);
+  addResult(h, { ...ending, handle: h.id, turn, text: whole(''), turns: 0, totalTokens: 0, usd: 0 }, h.head);
 }
 
 export function recordResult(h: HandleRecord, turn: Turn, { ending, from }: EndPhase): void {
@@ -55,7 +60,7 @@ export function recordResult(h: HandleRecord, turn: Turn, { ending, from }: EndP
   addResult(h, { ...fields, output: status === 'done' ? output : undefined, status, error, stop }, turn.after);
   for (let number = turn.number + 1; number <= (turn.cancelledAfter ?? 0); number++)
     addEmptyResult(h, number, INTERRUPTED);
-  trace(h, `turn ${turn.number} ${status}${error ? `: ${error}` : ''}`);
+  trace(h, `turn ${turn.number} ${status}${fields.usd ? ` for ${formatUsd(fields.usd)}` : ''}${error ? `: ${error}` : ''}`);
 
   const wake = h.verbs.find(({ wait }) => wait?.until === 'admitted' && wait.turn === turn.number);
   if (wake && from === 'refused') tellWhenConfirmed(h, wake, { ok: false, error: error ?? '', limit: stop?.limit });

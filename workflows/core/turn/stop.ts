@@ -1,10 +1,11 @@
 // How a turn is stopped. It has its result only later, when its jobs and children have stopped too.
-import type { Ending } from '../../protocol/messages.ts';
-import { dropAppeals, passedDeadline, stoppedBy } from '../budget/limits.ts';
+import type { Ending, Stop } from '../../protocol/messages.ts';
+import { dropAppeals } from '../budget/appeals.ts';
+import { ceilingOf, lastDeadline, passed, stoppedBy } from '../budget/limits.ts';
 import { cancelJobs, closedEnding, holdsSlot, next } from '../record/access.ts';
 import { endingOf, enterPhase, hasStarted, isAdmitted } from '../record/phase.ts';
-import type { HandleRecord } from '../record/record.ts';
-import { abortCalls, dropWaitingCalls } from './calls.ts';
+import type { HandleRecord, Turn } from '../record/record.ts';
+import { abortCalls, abortTasks, dropWaitingCalls, planStop } from './calls.ts';
 
 export const INTERRUPTED: Ending = { status: 'interrupted', error: 'the turn was interrupted' };
 
@@ -15,16 +16,35 @@ export function endTurn(h: HandleRecord, ending: Ending): void {
   const { name } = turn.phase;
   enterPhase(turn, { name: 'stopping', ending, from: name === 'admitting' || name === 'queued' ? name : 'working' });
   turn.pending = null;
-  cancelJobs(h, (job) => job.name === 'model');
+  cancelJobs(h, (job) => job.name === 'model' || job.name === 'review');
   abortCalls(h, turn, endingOf(turn) ?? ending);
+}
+
+/**
+ * A limit that has a reserve is reached, so the turn waits for no person and starts no more tasks. Unless it is
+ * time that is up, calls in flight go on: they are paid for, and the last answer gets to see their results.
+ */
+function windDown(h: HandleRecord, turn: Turn, timeUp: Stop | undefined): void {
+  if (timeUp) {
+    planStop(turn, timeUp);
+    cancelJobs(h, (job) => job.name === 'model' && !job.input.toolsOff);
+    return abortCalls(h, turn, stoppedBy(timeUp));
+  }
+  const ending = turn.plannedEnding;
+  if (!ending?.stop?.hasReserve) return;
+  dropWaitingCalls(h, turn, ending);
+  abortTasks(h, turn, ending, (child) => child.parked);
 }
 
 /** Ends the turn if its time is up. This comes before anything that could start a call. */
 export function enforceDeadlines(h: HandleRecord): void {
   const { turn, closing } = h;
   if (!turn || endingOf(turn)) return;
-  const stop = isAdmitted(turn) ? passedDeadline(h) : undefined;
+  const timeUp = isAdmitted(turn) ? passed(h, ceilingOf(h).deadline) : undefined;
+  const stop = timeUp && hasStarted(turn) ? passed(h, lastDeadline(h)) : timeUp;
   if (stop) return endTurn(h, stoppedBy(stop));
+  // The root has no answer of its own to give. It waits for its agent's.
+  if (h.agent) windDown(h, turn, timeUp);
   if (!closing) return;
   if (h.now >= closing.by || !hasStarted(turn) || !holdsSlot(h)) endTurn(h, closedEnding(h));
   else if (dropWaitingCalls(h, turn, closedEnding(h))) turn.plannedEnding = closedEnding(h);

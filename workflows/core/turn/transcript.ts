@@ -2,6 +2,7 @@
 import type { CallResult, JobOutcome, Unsaved } from '../../protocol/jobs.ts';
 import { INLINE } from '../../protocol/limits.ts';
 import type { Ending } from '../../protocol/messages.ts';
+import { costAt } from '../../protocol/money.ts';
 import { textBytes } from '../../protocol/text.ts';
 import { estimatedUsage, estimateTokens, noUsage, type Usage } from '../../protocol/usage.ts';
 import { addJob, newEntryId, trace } from '../record/access.ts';
@@ -42,15 +43,17 @@ function bytesOf(unsaved: Unsaved[]): number {
 }
 
 /** An upper bound, since a token is at least a byte. */
-export function reservationFor(h: HandleRecord, turn: Turn): number {
-  return h.size + bytesOf(unsavedOf(h, turn)) + FRAMING_BYTES + (h.agent?.outputCap ?? 0);
+export function inputBoundOf(h: HandleRecord, turn: Turn): number {
+  return h.size + bytesOf(unsavedOf(h, turn)) + FRAMING_BYTES;
 }
 
-/** The charge for an attempt that never said what it used. */
+/** The charge for an attempt that never said what it used. Under a money limit it costs all that it reserved. */
 export function estimateOfAttempt(h: HandleRecord): Usage {
   if (!h.agent || !h.turn) return noUsage();
   const known = h.modelCalls > 0 ? h.size : estimateTokens(h.size);
-  return estimatedUsage(h.agent.model, known + estimateTokens(bytesOf(unsavedOf(h, h.turn))));
+  const tokens = known + estimateTokens(bytesOf(unsavedOf(h, h.turn)));
+  const { model, rates } = h.agent;
+  return estimatedUsage(model, tokens, 0, h.ledgers.nanoUsd.reserved || (rates && costAt(rates, tokens, 0)));
 }
 
 /** Puts back the items that the turn did not consume, and saves what the transcript still lacks. */

@@ -1,13 +1,15 @@
 // What every turn goes through, whatever its body: admission, a slot, budget for each call, and an orderly end.
 import { whole } from '../../protocol/text.ts';
-import { type Resource, RESOURCES } from '../../protocol/usage.ts';
+import { type Resource, RESOURCES, totalsOf } from '../../protocol/usage.ts';
 import { type ClaimAnswer, serve, want } from '../budget/leases.ts';
-import { ceilingOf, exhausted, isHeld, ownPoolStop, stoppedBy } from '../budget/limits.ts';
+import { ceilingOf, exhausted, isHeld, spentForLife, stoppedBy } from '../budget/limits.ts';
+import { isLimited } from '../budget/pools.ts';
+import { needOf, releaseReservations } from '../budget/reservation.ts';
 import { addChild } from '../children/spawn.ts';
 import { confirmNextReport, hasJob, holdsSlot, isConfirmed, isSingleTurn, moveCall, next } from '../record/access.ts';
 import { enterPhase, isWorking } from '../record/phase.ts';
 import type { BodyState, Child, EndPhase, HandleRecord, Turn } from '../record/record.ts';
-import { agentLoop, startAttempt } from './agent-loop.ts';
+import { agentLoop, hearRefusal, startAttempt } from './agent-loop.ts';
 import type { Body } from './body.ts';
 import { admitCall, startReadyCalls, takeResults } from './calls.ts';
 import { dropOpeningContext, takeUpContext } from './context.ts';
@@ -15,7 +17,6 @@ import { oneShot } from './one-shot.ts';
 import { parkOrResume } from './parking.ts';
 import { recordResult } from './results.ts';
 import { endTurn, enforceDeadlines } from './stop.ts';
-import { reservationFor } from './transcript.ts';
 
 const BODIES: Record<BodyState['kind'], Body> = { agent: agentLoop, oneShot };
 
@@ -34,7 +35,6 @@ export function queueTurn(h: HandleRecord): Turn {
     calls: [],
     team: [],
     modelCalls: 0,
-    tokensBefore: h.usage.tokens,
     text: whole(''),
     plannedEnding: null,
   };
@@ -43,13 +43,16 @@ export function queueTurn(h: HandleRecord): Turn {
 
 function admit(h: HandleRecord, turn: Turn, report: number): void {
   const fresh = isConfirmed(h, report);
-  const stop = fresh ? exhausted(h) : RESOURCES.map((each) => ownPoolStop(h, each)).find(Boolean);
+  const stop = fresh ? exhausted(h) : spentForLife(h);
   if (stop) enterPhase(turn, { name: 'stopping', ending: stoppedBy(stop), from: 'refused' });
   else if (fresh) enterPhase(turn, { name: 'queued' });
+  // An ancestor's limit may have been extended since the spawn.
+  const left = fresh ? ceilingOf(h).tokensLeft : null;
+  if (left !== null) h.poolAtSpawn = Math.max(h.poolAtSpawn ?? 0, h.usage.tokens + left);
 }
 
 export function startTurn(h: HandleRecord, turn: Turn): void {
-  turn.tokensBefore = h.usage.tokens;
+  h.usageAtTurn = totalsOf(h.usage);
   turn.drained = h.inbox.splice(0);
   takeUpContext(h, turn);
   bodyOf(h).start(h, turn);
@@ -91,17 +94,24 @@ function moveOn(h: HandleRecord): void {
 function claimBudget(h: HandleRecord): void {
   const { paused } = ceilingOf(h);
   const turn = holdsSlot(h) && !isHeld(h) ? h.turn : null;
-  const modelDue = turn?.phase.name === 'modelDue' && h.now >= turn.phase.notBefore;
+  const isPaused = paused.maxTokens ?? paused.maxUsd;
+  const modelDue = turn?.phase.name === 'modelDue' && h.now >= turn.phase.notBefore && !isPaused;
   const callDue = turn?.phase.name === 'calls' && turn.calls.some((call) => call.stage === 'unadmitted');
-  want(h, 'tokens', modelDue && !paused.maxTokens ? reservationFor(h, turn) : null);
-  want(h, 'toolCalls', callDue && !paused.maxToolCalls ? 1 : null);
+  if (!modelDue && !hasJob(h, 'model')) releaseReservations(h);
+  want(h, 'tokens', modelDue ? needOf(h, turn, 'tokens') : null);
+  want(h, 'nanoUsd', modelDue ? needOf(h, turn, 'nanoUsd') : null);
+  want(h, 'toolCalls', callDue && !paused.maxToolCalls ? { amount: 1 } : null);
 }
 
 function spend(h: HandleRecord, turn: Turn, resource: Resource, answer: ClaimAnswer): void {
   if (turn.phase.name !== 'modelDue') return admitCall(h, turn, answer);
-  if ('refused' in answer) return endTurn(h, stoppedBy(answer.refused));
-  h.ledgers[resource].reserved = answer.granted;
-  startAttempt(h, turn, turn.phase);
+  if ('refused' in answer) {
+    releaseReservations(h);
+    const ending = hearRefusal(h, turn, turn.phase, answer.refused);
+    return ending ? endTurn(h, ending) : undefined;
+  }
+  Object.assign(h.ledgers[resource], { reserved: answer.granted, cut: answer.cut });
+  if (resource === 'nanoUsd' || !isLimited(h, 'nanoUsd')) startAttempt(h, turn, turn.phase);
 }
 
 /** Does all that the turn can do now, and serves the children's claims along with its own. */
@@ -109,11 +119,14 @@ export function advanceTurn(h: HandleRecord): void {
   for (let answered = true; answered;) {
     moveOn(h);
     claimBudget(h);
+    const { request } = h.counters;
     answered = RESOURCES.some((resource) => {
       const answer = serve(h, resource);
       if (answer && h.turn) spend(h, h.turn, resource, answer);
       return answer !== null;
     });
+    // A claim can open a request for more budget, which the turn then waits on.
+    answered ||= h.counters.request > request;
   }
   if (h.turn?.phase.name === 'calls' && holdsSlot(h) && !isHeld(h)) startReadyCalls(h, h.turn);
 }

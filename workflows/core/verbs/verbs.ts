@@ -4,6 +4,7 @@ import { childIdOf, ROOT } from '../../protocol/names.ts';
 import { whole } from '../../protocol/text.ts';
 import type { Reply } from '../../protocol/types.ts';
 import { parseVerb, type Refused, type Verb, type VerbInputs } from '../../protocol/verbs.ts';
+import { extend, refuseExtension } from '../budget/appeals.ts';
 import { requestSpawn } from '../children/spawn.ts';
 import { closedRefusal, isBusy, isClosedForGood, isConfirmed } from '../record/access.ts';
 import { remove } from '../record/lists.ts';
@@ -89,6 +90,12 @@ const HANDLERS: { [V in Verb]: VerbHandler<V> } = {
     takeAnswer(h, record, answer);
     return null;
   },
+
+  extend(h, record, extension) {
+    const refused = h.closing ? closedRefusal(h) : refuseExtension(h, extension);
+    if (!refused) record.wait = { until: 'resumed', requests: extend(h, extension) };
+    return refused;
+  },
 };
 
 /**
@@ -122,6 +129,10 @@ export function takeVerb<V extends Verb>(
   return record;
 }
 
+function haveResumed(h: HandleRecord, requests: string[]): boolean {
+  return !h.children.some(({ pausedOn }) => pausedOn?.some((id) => requests.includes(id)));
+}
+
 export function advanceReplies(h: HandleRecord): void {
   for (const record of h.verbs.filter(({ wait }) => wait)) {
     let { wait } = record;
@@ -129,7 +140,9 @@ export function advanceReplies(h: HandleRecord): void {
       tell(h, record, { ok: true, turn: wait.turn });
     }
     if (wait?.until === 'closed' && (isClosedForGood(h) || record.key === undefined)) tell(h, record, OK);
-    if (wait?.until === 'interrupted' && isInterruptDone(h, wait.turn)) {
+    const isDone =
+      wait?.until === 'resumed' ? haveResumed(h, wait.requests) : wait?.until === 'interrupted' && isInterruptDone(h, wait.turn);
+    if (isDone) {
       tellWhenConfirmed(h, record, OK);
       wait = record.wait;
     }
