@@ -68,6 +68,12 @@ export function patientStore(store: Store): Store {
     chain: (...args) => retried('read', () => store.chain(...args)),
     putFile: (...args) => retried('write', () => store.putFile(...args)),
     file: (...args) => retried('read', () => store.file(...args)),
+    allowances: {
+      hold: (...args) => retried('write', () => store.allowances.hold(...args)),
+      renew: (...args) => retried('write', () => store.allowances.renew(...args)),
+      settle: (...args) => retried('write', () => store.allowances.settle(...args)),
+      read: (...args) => retried('read', () => store.allowances.read(...args)),
+    },
     erase: (tree) => store.erase(tree),
     close: () => store.close(),
   };

@@ -40,7 +40,8 @@ export interface AllowanceStore {
   /**
    * Holds what `decide` returns in every account, or nothing if it returns null, in one transaction that no other
    * `hold` of these accounts overlaps. `decide` gets their standings in order, and may be called more than once.
-   * If the id has a hold already, lapsed or not, that one's amounts are returned and nothing changes.
+   * If the id has a hold already, lapsed or not, that one's amounts are returned and nothing changes. A settled
+   * id is free again. An `at` before an account's latest hold counts there as the time of that hold.
    */
   hold(hold: Hold, decide: (standings: Standing[]) => Amounts | null): Promise<Amounts | null>;
   /** Moves a hold's lapse, to later or to earlier. It does nothing if the hold is settled or unknown. */

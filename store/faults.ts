@@ -11,6 +11,8 @@ const PASSING_CODES = [
   /^(08|40|53|57)[\dA-Z]{3}$/,
   // A lock's timeout, a disk that fails, and a server that is read-only during a failover.
   /^(55P03|58000|58030|25006)$/,
+  // The server ended a transaction that this process left waiting for too long.
+  /^25P03$/,
   // The network. A server that restarts can take its name or its socket's file with it.
   /^E(CONN(RESET|REFUSED|ABORTED)|PIPE|TIMEDOUT|(HOST|NET)(UNREACH|DOWN)|ADDRNOTAVAIL|AI_AGAIN|NOTFOUND|NOENT|[MN]FILE)$/,
 ];

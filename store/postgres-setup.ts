@@ -1,6 +1,7 @@
 // Makes the tables of a PostgreSQL store, and adds those that an earlier release did not have.
 import type pg from 'pg';
 import { codeOf } from './faults.ts';
+import { ledgerTables } from './ledger-rows.ts';
 import { checkSchemaVersion, SCHEMA_VERSION } from './schema.ts';
 
 /** "Copp": the advisory lock under which one of several new workers creates the tables. */
@@ -21,6 +22,10 @@ const SCHEMA = `
 const FILE_COLUMNS =
   'tree text COLLATE "C", run text COLLATE "C", id text COLLATE "C", bytes bytea NOT NULL, PRIMARY KEY (tree, run, id)';
 
+const filesIn = (schema: string): string => `CREATE TABLE ${schema}coppice_files (${FILE_COLUMNS});`;
+const ledgerIn = (schema: string): string =>
+  ledgerTables({ schema, prefix: 'coppice_', text: 'text COLLATE "C"', suffix: '' });
+
 export async function setUp(pool: pg.Pool): Promise<void> {
   const client = await pool.connect();
   try {
@@ -28,7 +33,8 @@ export async function setUp(pool: pg.Pool): Promise<void> {
     if ((await schemaOf(client, 'coppice_schema')) === undefined) await client.query(SCHEMA);
     const { rows } = await client.query<{ version: number }>('SELECT version FROM coppice_schema');
     for (const { version } of rows) checkSchemaVersion(version);
-    if ((await schemaOf(client, 'coppice_files')) === undefined) await addFiles(client);
+    await addIfMissing(client, 'coppice_files', filesIn);
+    await addIfMissing(client, 'coppice_allowance_lines', ledgerIn);
     await client.query('COMMIT');
   } finally {
     client.release();
@@ -46,16 +52,17 @@ async function schemaOf(client: pg.PoolClient, table: string): Promise<string | 
   return rows[0]?.name;
 }
 
-async function addFiles(client: pg.PoolClient): Promise<void> {
+async function addIfMissing(client: pg.PoolClient, table: string, create: (schema: string) => string): Promise<void> {
+  if ((await schemaOf(client, table)) !== undefined) return;
   // Beside the other tables: in a schema of this role's own, workers with other roles would not find it.
   const schema = await schemaOf(client, 'coppice_schema');
-  await client.query('SAVEPOINT files');
+  await client.query('SAVEPOINT adding');
   try {
-    await client.query(`CREATE TABLE ${schema}.coppice_files (${FILE_COLUMNS})`);
+    await client.query(create(`${schema}.`));
   } catch (error) {
     // A role that may only read and write entries can do all its other work.
     if (codeOf(error) !== NO_PRIVILEGE) throw error;
-    await client.query('ROLLBACK TO files');
+    await client.query('ROLLBACK TO adding');
   }
 }
 
@@ -68,7 +75,22 @@ export function explainFilesFault(cause: unknown): never {
   if (codeOf(cause) !== NO_TABLE) throw cause;
   throw new Error(
     "The store has no table for files, and its role may not create one. Have the store's owner run: " +
-      `CREATE TABLE coppice_files (${FILE_COLUMNS}); ${grant}`,
+      `${filesIn('')} ${grant}`,
+    { cause },
+  );
+}
+
+/** The same for a statement on allowances. */
+export function explainLedgerFault(cause: unknown): never {
+  const grant =
+    "GRANT SELECT, INSERT, UPDATE, DELETE ON coppice_allowances, coppice_allowance_lines TO the worker's role.";
+  if (codeOf(cause) === NO_PRIVILEGE) {
+    throw new Error(`The store's role may not use the tables of allowances. Have their owner run: ${grant}`, { cause });
+  }
+  if (codeOf(cause) !== NO_TABLE) throw cause;
+  throw new Error(
+    "The store has no tables for allowances, and its role may not create them. Have the store's owner run: " +
+      `${ledgerIn('')} ${grant}`,
     { cause },
   );
 }

@@ -1,5 +1,7 @@
 import pg from 'pg';
 import { codeOf } from './faults.ts';
+import { ledgerAllowances } from './ledger-allowances.ts';
+import { postgresLedger } from './postgres-ledger.ts';
 import { explainFilesFault, NO_TABLE, setUp } from './postgres-setup.ts';
 import type { Entry, Store } from './store.ts';
 
@@ -62,6 +64,7 @@ function postgresStore(pool: pg.Pool): Store {
     return new Map(rows.map(({ id, body }) => [id, body]));
   };
   return {
+    allowances: ledgerAllowances(postgresLedger(pool)),
     get,
     async put(scope, { id, prev, body }, options) {
       const values = [scope.tree, scope.run, id, prev, body, options?.flush ?? false];

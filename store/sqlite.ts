@@ -3,7 +3,9 @@ import { mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import Database from 'libsql';
 import { codeOf, isPassing } from './faults.ts';
+import { ledgerAllowances } from './ledger-allowances.ts';
 import { checkSchemaVersion, SCHEMA_VERSION } from './schema.ts';
+import { LEDGER_TABLES, sqliteLedger } from './sqlite-ledger.ts';
 import { BUSY_TIMEOUT_MS, emptyLog, inTransaction, isLocked, whenUnlocked } from './sqlite-locks.ts';
 import type { Entry, Store } from './store.ts';
 
@@ -54,6 +56,7 @@ export async function openSqlite(path: string): Promise<Store> {
     await whenUnlocked(() => db.exec('PRAGMA journal_mode = WAL'));
     db.exec(SETTINGS);
     db.exec(FILES);
+    db.exec(LEDGER_TABLES);
     return sqliteStore(db);
   } catch (cause) {
     db.close();
@@ -99,6 +102,7 @@ function sqliteStore(db: Database.Database): Store {
     });
 
   return {
+    allowances: ledgerAllowances(sqliteLedger(db, whileOpen)),
     put: ({ tree, run }, { id, prev, body }, options) =>
       whileOpen(() => {
         if (options?.flush) db.exec('PRAGMA synchronous = FULL');

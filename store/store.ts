@@ -1,3 +1,5 @@
+import type { AllowanceStore } from './allowances.ts';
+
 /** One tree of all that have had its id. `tree` is the namespace and the tree's id; `run` is the id of the run that made it. */
 export interface StoreScope {
   tree: string;
@@ -31,5 +33,7 @@ export interface Store {
   file(scope: StoreScope, id: string): Promise<Uint8Array | undefined>;
   /** Removes every entry and file of every tree that has had this id, and resolves to whether there were any. */
   erase(tree: string): Promise<boolean>;
+  /** What all trees have used of each allowance. Erasing a tree gives nothing back. */
+  allowances: AllowanceStore;
   close(): Promise<void>;
 }
