@@ -16,6 +16,7 @@ import { type Host, type HostOptions, unknownAgent } from './host.ts';
 import { type RunningActivity, withHeartbeats } from './running-activity.ts';
 import { McpConnections } from './mcp/connections.ts';
 import { runModel } from './model/model-job.ts';
+import { Prices } from './model/prices.ts';
 import { TurnGate } from './model/turn-gate.ts';
 import { patientStore } from './patient-store.ts';
 import { openStore } from '../store/open.ts';
@@ -69,10 +70,19 @@ export async function openActivities(options: HostOptions, storeLocation: string
   if (heartbeatTimeoutMs < 2 * heartbeatMs)
     throw new TypeError('createWorker: heartbeatTimeoutMs must be at least twice heartbeatMs');
   const activitySlots = slots ?? 2 * maxConcurrentTurns + 1000;
-  const definitions = await defineAll(options.agents, options.model, heartbeatTimeoutMs);
+  const prices = new Prices(options.prices);
+  const definitions = await defineAll(options.agents, { model: options.model, heartbeatTimeoutMs, prices });
   const store = patientStore(await openStore(storeLocation));
   const gate = new TurnGate(maxConcurrentTurns, Math.ceil(activitySlots / 2));
-  const host: Host = { options, definitions, conversations: new Conversations(store), mcp: new McpConnections(), gate };
+  const host: Host = {
+    options,
+    definitions,
+    conversations: new Conversations(store),
+    mcp: new McpConnections(),
+    gate,
+    prices,
+    allowanceStore: store.allowances,
+  };
 
   const activities: Activities['activities'] = {
     [activityNameOf('errand')]: (errand: Errand) => withHeartbeats(heartbeatMs, () => runErrand(host, errand)),
@@ -80,8 +90,9 @@ export async function openActivities(options: HostOptions, storeLocation: string
       withHeartbeats(heartbeatMs, () => clearUpReset(address, undone)),
   };
   for (const [name, run] of Object.entries(runnersOf(host))) {
-    activities[activityNameOf(name as JobName)] = (scope: Scope, input: never) =>
-      withHeartbeats<unknown>(heartbeatMs, (activity) => run(scope, input, activity));
+    // An input that a worker of 0.1.0 must not act on comes third.
+    activities[activityNameOf(name as JobName)] = (scope: Scope, input: never, guarded?: never) =>
+      withHeartbeats<unknown>(heartbeatMs, (activity) => run(scope, guarded ?? input, activity));
   }
   const close = async (): Promise<void> => void (await Promise.all([host.mcp.close(), store.close()]));
   return { activities, activitySlots, heartbeatMs, close };

@@ -63,6 +63,8 @@ export interface BudgetInfo extends HookContext {
   /** The subtree's usage. */
   usageByModel: Record<string, ModelUsage>;
   usageTotal: number;
+  /** Absent if a model that was used has no price. */
+  usdTotal?: number;
   toolCallsTotal: number;
   elapsedMs: number;
 }

@@ -4,7 +4,8 @@ import type { AgentSpec } from '../workflows/protocol/messages.ts';
 import { jsonBytes, messageOf } from '../workflows/protocol/text.ts';
 import type { Agent, Model, PerCall } from './agent.ts';
 import { type McpServerConfig, readMcpOption } from './mcp/config.ts';
-import { modelNameOf } from './model/dialects.ts';
+import { modelNameOf, targetOf } from './model/dialects.ts';
+import type { Prices } from './model/prices.ts';
 import { outputReserveOf } from './model/shaping/settings.ts';
 import { type Offer, offerOf } from './model/shaping/tools.ts';
 import type { AnyTool, Tool } from './tool.ts';
@@ -56,12 +57,14 @@ async function outputOf(output: FlexibleSchema<unknown> | undefined): Promise<De
   return { schema, instructions: `Your final reply must be only a JSON value that fits this schema:\n${json}` };
 }
 
-async function define(
-  agent: Agent,
-  team: Agent[],
-  model: Definition['model'] | undefined,
-  heartbeatTimeoutMs: number,
-): Promise<Definition> {
+/** What the worker adds to every definition. */
+interface Shared {
+  model: Definition['model'] | undefined;
+  heartbeatTimeoutMs: number;
+  prices: Prices;
+}
+
+async function define(agent: Agent, team: Agent[], { model, heartbeatTimeoutMs, prices }: Shared): Promise<Definition> {
   const own = agent.model ?? model;
   if (!own) throw new Error('it has no model; give it or the worker one');
   const tools = typeof agent.tools === 'function' ? {} : { ...agent.tools };
@@ -85,16 +88,13 @@ async function define(
     model: fixed ? modelNameOf(fixed) : 'model',
     baseBytes: instructions + jsonBytes(output?.instructions) + toolbox.bytes + (hasOtherTools ? UNKNOWN_BYTES : 0),
     outputCap: outputReserveOf(agent.settings, fixed),
+    rates: fixed && prices.tariffOf(targetOf(fixed), agent.settings)?.dearest(0),
     heartbeatTimeoutMs,
   };
   return { agent, model: own, team, mcp, toolbox, builtIns, output, spec };
 }
 
-export async function defineAll(
-  agents: Agent[],
-  model: Definition['model'] | undefined,
-  heartbeatTimeoutMs: number,
-): Promise<Map<string, Definition>> {
+export async function defineAll(agents: Agent[], shared: Shared): Promise<Map<string, Definition>> {
   const definitions = new Map<string, Definition>();
   // A set visits what is added to it while it is walked.
   const found = new Set(agents);
@@ -106,7 +106,7 @@ export async function defineAll(
     checkTeam(name, team);
     for (const member of team) found.add(member);
     try {
-      definitions.set(name, await define(agent, team, model, heartbeatTimeoutMs));
+      definitions.set(name, await define(agent, team, shared));
     } catch (error) {
       throw new TypeError(`agent "${name}": ${messageOf(error)}`, { cause: error });
     }

@@ -4,6 +4,7 @@ import type { BudgetJob, JobInput, JobOutcome, Scope } from '../workflows/protoc
 import type { WireRequest } from '../workflows/protocol/messages.ts';
 import { messageOf, preview } from '../workflows/protocol/text.ts';
 import type { Request } from '../workflows/protocol/types.ts';
+import { shownUsage } from '../workflows/protocol/usage.ts';
 import { type Parsed, parseExtension, parseVerb } from '../workflows/protocol/verbs.ts';
 import { untilAborted, withTimeout } from './abort.ts';
 import { type Host, hookContextOf } from './host.ts';
@@ -56,7 +57,7 @@ export async function runOnBudget(
   { usage, ...job }: BudgetJob,
   activity: RunningActivity,
 ): Promise<JobOutcome<'onBudget'>> {
-  const info = { ...job, usageByModel: usage.byModel, usageTotal: usage.tokens, toolCallsTotal: usage.toolCalls };
+  const info = { ...job, ...shownUsage(usage) };
   const { value, error } = await attempt(scope, activity, async (ctx) => {
     const verdict = (await host.definitions.get(scope.agent)?.agent.onBudget?.({ ...ctx, ...info })) ?? 'stop';
     return verdict === 'stop' || verdict === 'suspend' ? verdict : { extend: valueOf(parseExtension(verdict.extend)) };

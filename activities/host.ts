@@ -1,10 +1,13 @@
 import { ApplicationFailure } from '@temporalio/activity';
+import type { AllowanceStore } from '../store/allowances.ts';
 import type { Scope } from '../workflows/protocol/jobs.ts';
 import { preview } from '../workflows/protocol/text.ts';
 import type { Agent, BeforeTool, Model, PerCall } from './agent.ts';
+import type { AllowancesOption } from './allowances.ts';
 import type { Conversations } from './conversations.ts';
 import type { Definition } from './definitions.ts';
 import type { McpConnections } from './mcp/connections.ts';
+import type { Price, Prices } from './model/prices.ts';
 import type { TurnGate } from './model/turn-gate.ts';
 import type { HookContext } from './tool.ts';
 
@@ -13,6 +16,10 @@ export interface HostOptions {
   agents: Agent[];
   /** For agents that have no model of their own. */
   model?: Model | PerCall<Model>;
+  /** Dollars for a million tokens, by model id. Well-known models have a price without it. */
+  prices?: Record<string, Price>;
+  /** Limits that all trees and workers of the store share. A function is asked before each model call. */
+  allowances?: AllowancesOption;
   /** Model calls that this worker makes at once. Default 64. */
   maxConcurrentTurns?: number;
   /** Runs after each agent's own `beforeTool`, for every call of every agent, so it has the last word. */
@@ -34,6 +41,8 @@ export interface Host {
   conversations: Conversations;
   mcp: McpConnections;
   gate: TurnGate;
+  prices: Prices;
+  allowanceStore: AllowanceStore;
 }
 
 export function unknownAgent(host: Host, name: string): string {

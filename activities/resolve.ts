@@ -1,6 +1,7 @@
 // The parts of an agent that may be functions of `ctx`. They are worked out for each call, and never leave the worker.
 import { messageOf, preview } from '../workflows/protocol/text.ts';
 import type { Model } from './agent.ts';
+import type { Allowance, AllowanceContext } from './allowances.ts';
 import { type Definition, type Toolbox, toolboxOf } from './definitions.ts';
 import type { Host } from './host.ts';
 import { readMcpOption } from './mcp/config.ts';
@@ -8,7 +9,7 @@ import type { LeftOutServer } from './mcp/connections.ts';
 import { redact } from './secrets.ts';
 import type { HookContext } from './tool.ts';
 import { BUILT_IN_TOOLS } from './tools/built-ins.ts';
-import { checkModels, checkTools } from './validate.ts';
+import { checkAllowances, checkModels, checkTools } from './validate.ts';
 
 /** An error of the user's own can say `isRetryable: false` too. Any other may pass. */
 export function mayPass(error: unknown): boolean {
@@ -20,11 +21,16 @@ function failure(message: string, isRetryable: boolean): Error {
   return Object.assign(new Error(preview(redact(message), 500)), { isRetryable });
 }
 
-async function valueOf<T>(name: string, option: T | ((ctx: HookContext) => unknown), ctx: HookContext): Promise<T> {
+async function valueOf<T>(
+  name: string,
+  option: T | ((ctx: never) => unknown),
+  ctx: HookContext,
+  owner = 'agent',
+): Promise<T> {
   try {
     return (typeof option === 'function' ? await (option as (ctx: HookContext) => unknown)(ctx) : option) as T;
   } catch (error) {
-    throw failure(`the agent's ${name} failed: ${messageOf(error)}`, mayPass(error));
+    throw failure(`the ${owner}'s ${name} failed: ${messageOf(error)}`, mayPass(error));
   }
 }
 
@@ -49,6 +55,14 @@ export async function modelsOf({ agent, model }: Definition, ctx: HookContext): 
   if (own !== model || typeof agent.fallback === 'function')
     await checked(() => checkModels(agent.name, { model: own, fallback }));
   return [own, ...fallback];
+}
+
+/** The allowances that a call of this model counts in. */
+export async function allowancesOf({ options }: Host, hookContext: HookContext, model: string): Promise<Allowance[]> {
+  if (typeof options.allowances !== 'function') return options.allowances ?? [];
+  const ctx: AllowanceContext = { ...hookContext, model };
+  const given = await valueOf<unknown>('allowances', options.allowances, ctx, 'worker');
+  return checked(() => checkAllowances(given ?? []));
 }
 
 /** The agent's own tools and the built-in ones. */

@@ -5,6 +5,8 @@ import { ApplicationFailure, Context } from '@temporalio/activity';
 export interface RunningActivity {
   signal: AbortSignal;
   attempt: number;
+  /** The time, which is the server's if that is later, as it is when a test skips time. */
+  now(): number;
   /** Sent with each heartbeat. */
   details?: () => unknown;
   /** Throws if the worker is stopping or has lost the activity. Then another attempt must go on: it is no interrupt. */
@@ -16,7 +18,9 @@ export async function withHeartbeats<T>(
   body: (activity: RunningActivity) => Promise<T>,
 ): Promise<T> {
   const context = Context.current();
+  const ahead = Math.max(0, context.info.currentAttemptScheduledTimestampMs - Date.now());
   const activity: RunningActivity = {
+    now: () => Date.now() + ahead,
     signal: context.cancellationSignal,
     attempt: context.info.attempt,
     handOverIfEvicted() {

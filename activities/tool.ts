@@ -10,6 +10,12 @@ export interface HookContext {
   abortSignal: AbortSignal;
 }
 
+/** What a tool has spent by itself, as on a paid API or a model call of its own. */
+export interface Charge {
+  usd?: number;
+  tokens?: number;
+}
+
 export interface ToolContext extends HookContext {
   toolCallId: string;
   /** What the model was sent before it made the call. */
@@ -21,6 +27,14 @@ export interface ToolContext extends HookContext {
   answer?: Answer;
   /** The same for every execution of this call, and for no other call in any tree. */
   idempotencyKey: string;
+  /** Coppice always gives it. It is optional here so that a test's own context need not. */
+  charge?: RunningToolContext['charge'];
+}
+
+/** What a tool gets from Coppice. */
+export interface RunningToolContext extends ToolContext {
+  /** Counts a cost against the budgets and allowances, after the fact. It resolves once the charge is stored. */
+  charge: (charge: Charge) => Promise<void>;
 }
 
 export interface SuspendOptions {
@@ -49,13 +63,10 @@ export function suspensionOf(value: unknown): SuspendOptions | undefined {
   return (value as Partial<Suspension> | null | undefined)?.[SUSPENDS];
 }
 
-export interface Tool<Input = unknown, Output = unknown> {
+export interface Tool<Input = unknown, Output = unknown, Ctx extends ToolContext = ToolContext> {
   description?: string;
   inputSchema: FlexibleSchema<Input>;
-  execute: (
-    input: Input,
-    ctx: ToolContext,
-  ) => Output | Suspension | PromiseLike<Output | Suspension> | AsyncIterable<Output>;
+  execute: (input: Input, ctx: Ctx) => Output | Suspension | PromiseLike<Output | Suspension> | AsyncIterable<Output>;
   needsApproval?: boolean | ((input: Input, ctx: ToolContext) => boolean | PromiseLike<boolean>);
   approvalTimeoutMs?: number;
   /** Default 10 minutes. */
@@ -72,6 +83,6 @@ export interface AnyTool {
   execute?: (input: never, ctx: never) => unknown;
 }
 
-export function tool<Input, Output>(definition: Tool<Input, Output>): Tool<Input, Output> {
-  return definition;
+export function tool<Input, Output>(definition: Tool<Input, Output, RunningToolContext>): Tool<Input, Output> {
+  return definition as Tool<Input, Output>;
 }

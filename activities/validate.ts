@@ -1,8 +1,10 @@
 // A definition that cannot work fails at start-up, with the cause.
 import { z } from 'zod';
-import { LONGEST_WAIT_MS } from '../workflows/protocol/limits.ts';
+import { LIMITS, LONGEST_WAIT_MS, MOST_USD } from '../workflows/protocol/limits.ts';
 import { AGENT_NAME } from '../workflows/protocol/names.ts';
+import { utf8Bytes } from '../workflows/protocol/text.ts';
 import { parseBudget } from '../workflows/protocol/verbs.ts';
+import type { Allowance } from './allowances.ts';
 import type { AnyTool } from './tool.ts';
 import { BUILT_IN_TOOLS } from './tools/built-ins.ts';
 
@@ -77,7 +79,41 @@ const agentOptions = optionsOf({
   ),
 }).required({ does: true });
 
+const dollarsError = `expected dollars from 0 to ${MOST_USD}`;
+const dollars = z.number(dollarsError).min(0, dollarsError).max(MOST_USD, dollarsError);
+const wholeError = 'expected a whole number from 0 up';
+const whole = z.int(wholeError).min(0, wholeError);
+
+const price = optionsOf({ input: dollars, output: dollars, cacheRead: dollars, cacheWrite: dollars }).required({
+  input: true,
+  output: true,
+});
+
+const allowanceId = z
+  .string()
+  .refine(
+    (id) => id !== '' && id.isWellFormed() && !/\p{Cc}/u.test(id) && utf8Bytes(id) <= LIMITS.labelBytes,
+    `expected 1 to ${LIMITS.labelBytes} bytes of text without control characters`,
+  );
+const allowances = z
+  .array(
+    optionsOf({
+      id: allowanceId,
+      maxUsd: dollars,
+      maxTokens: whole,
+      maxRequests: whole,
+      per: z.enum(['minute', 'day', 'month']),
+      whenSpent: z.enum(['stop', 'wait']),
+    }).required({ id: true }),
+    'expected a list of allowances',
+  )
+  .refine((all) => new Set(all.map(({ id }) => id)).size === all.length, 'give each allowance an id of its own');
+
+const charge = optionsOf({ usd: dollars, tokens: whole });
+
 const hostOptions = z.looseObject({
+  prices: z.record(z.string(), price).optional(),
+  allowances: orFunction(allowances).optional(),
   agents: agents.min(1),
   model: orFunction(model).optional(),
   maxConcurrentTurns: positive.optional(),
@@ -140,6 +176,15 @@ export function checkTeam(name: string, team: unknown): void {
 
 export function checkHostOptions(options: unknown): void {
   check('createWorker', hostOptions, options);
+}
+
+export function checkAllowances(given: unknown): Allowance[] {
+  check("the worker's allowances", allowances, given);
+  return given as Allowance[];
+}
+
+export function checkCharge(given: unknown): void {
+  check('charge', charge, given);
 }
 
 export function checkSuspension(options: unknown): void {

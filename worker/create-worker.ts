@@ -40,6 +40,8 @@ export interface CoppiceWorker {
 const OPTIONS = Object.keys({
   agents: true,
   model: true,
+  prices: true,
+  allowances: true,
   store: true,
   connection: true,
   namespace: true,

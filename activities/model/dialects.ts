@@ -134,7 +134,7 @@ export function modelNameOf(model: Model): string {
 }
 
 /** The official packages keep their address in one of these, and another package may not. */
-function addressOf(model: Model): unknown {
+export function addressOf(model: Model): unknown {
   const { baseURL, baseUrl, url } = (model as { config?: Record<string, unknown> }).config ?? {};
   const address = baseURL ?? baseUrl ?? url;
   try {

@@ -2,38 +2,39 @@
 import type { LiveText, ModelJob, ModelOutcome, Scope, Unsaved } from '../../workflows/protocol/jobs.ts';
 import { INLINE } from '../../workflows/protocol/limits.ts';
 import { jsonBytes, messageOf, preview, startOf, textOrRef, whole } from '../../workflows/protocol/text.ts';
-import { estimatedUsage, noUsage } from '../../workflows/protocol/usage.ts';
+import { noUsage } from '../../workflows/protocol/usage.ts';
 import { withTimeout } from '../abort.ts';
 import { type Conversation, withUnsaved } from '../conversations.ts';
 import type { Definition } from '../definitions.ts';
 import { type StepEntry, textOfReply } from '../entries.ts';
-import { withFileData } from '../file-data.ts';
 import { definitionOf, hookContextOf, type Host } from '../host.ts';
-import { isReply } from '../items.ts';
-import { mayPass, modelsOf, ownToolsOf, systemOf, withMcpTools } from '../resolve.ts';
+import { allowancesOf, mayPass, modelsOf, ownToolsOf, systemOf, withMcpTools } from '../resolve.ts';
 import type { RunningActivity } from '../running-activity.ts';
 import type { HookContext } from '../tool.ts';
 import { reported } from '../warnings.ts';
-import { afterFault, afterLoss, again, type Setback } from './ladder.ts';
-import { inputBoundOf, inputEstimateOf, ladderOf, type Materials, type Plan, planOf } from './plan.ts';
+import { modelNameOf } from './dialects.ts';
+import { fitToGrants } from './grants.ts';
+import { afterFault, again, type Setback } from './ladder.ts';
+import { ladderOf, type Materials, planOf } from './plan.ts';
+import { unpriced } from './prices.ts';
 import type { ReplyContext } from './reply.ts';
+import { send } from './send.ts';
 import { GO_ON } from './shaping/roles.ts';
-import { outputReserveOf } from './shaping/settings.ts';
 import { stepOf } from './step.ts';
-import { type ModelRequest, streamModel } from './stream.ts';
 
-const DEFAULT_IDLE_TIMEOUT_MS = 300_000;
 const PREPARE_TIMEOUT_MS = 120_000;
 const NUDGE = 'Your last reply was empty. Give your answer now, or call a tool.';
+const LAST_NUDGE = 'The budget is spent, so no tool can be called. Give your answer now, from what you have.';
 
-type Prepared = Pick<Materials, 'system' | 'toolbox' | 'baseBytes' | 'models'> & { warnings: string[] };
+type Prepared = Pick<Materials, 'system' | 'toolbox' | 'baseBytes' | 'models' | 'allowances'> & { warnings: string[] };
 
-async function prepare(host: Host, definition: Definition, ctx: HookContext): Promise<Prepared> {
+async function prepare(host: Host, definition: Definition, job: ModelJob, ctx: HookContext): Promise<Prepared> {
   const system = await systemOf(definition, ctx);
   const models = await modelsOf(definition, ctx);
+  const allowances = await allowancesOf(host, ctx, modelNameOf(models[job.attempt.model] ?? models[0]));
   const { toolbox, leftOut } = await withMcpTools(host, definition, await ownToolsOf(definition, ctx), ctx);
   const warnings = leftOut.map(({ server, cause }) => `the optional MCP server "${server}" was left out: ${cause}`);
-  return { system, models, toolbox, baseBytes: jsonBytes(system) + toolbox.bytes, warnings };
+  return { system, models, allowances, toolbox, baseBytes: jsonBytes(system) + toolbox.bytes, warnings };
 }
 
 /** No fallback is tried: it would need the same instructions and tools. */
@@ -43,28 +44,12 @@ function afterUnprepared({ agent }: Definition, { attempt }: ModelJob, cause: un
   return waited ? { kind: 'retry', ...waited, ...failure } : { kind: 'failed', ...failure };
 }
 
-function beforeOf({ unsaved, attempt }: ModelJob, { items, last }: Conversation): Unsaved[] {
-  if (ladderOf(attempt).isNudged) return [...unsaved, { user: whole(NUDGE) }];
+function beforeOf({ unsaved, attempt, isLast }: ModelJob, { items, last }: Conversation): Unsaved[] {
+  if (ladderOf(attempt).isNudged) return [...unsaved, { user: whole(isLast ? LAST_NUDGE : NUDGE) }];
   const isPaused = last?.outcome?.kind === 'reply' && last.outcome.paused;
   // A wake with no prompt and an empty inbox still needs something for the model to reply to.
   const isUnprompted = unsaved.length === 0 && (items.at(-1)?.message.role ?? 'assistant') === 'assistant';
   return isUnprompted && !isPaused ? [{ user: whole(GO_ON) }] : unsaved;
-}
-
-/** The handle reserves by what the last call reported, and by what it was told of the agent at its start. */
-function shortfallOf(materials: Materials, plan: Plan): ModelOutcome | undefined {
-  const { job, definition, past, baseBytes } = materials;
-  if (!job.reserved) return undefined;
-  const outputCap = outputReserveOf(definition.agent.settings, plan.target.model);
-  const last = past.items.findLast(isReply)?.source;
-  const mayHaveGrown =
-    ladderOf(job.attempt).form?.plain ?? (last?.wasCut && (last.maker !== plan.target.maker || !plan.wasCut));
-  const missingTokens = mayHaveGrown
-    ? Math.max(0, inputBoundOf(materials, plan) - (job.reserved.inputTokens ?? Infinity))
-    : 0;
-  if (baseBytes <= job.reserved.baseBytes && outputCap <= job.reserved.outputCap && !missingTokens) return undefined;
-  const needed = { baseBytes: Math.max(baseBytes, job.reserved.baseBytes), outputCap, missingTokens };
-  return { kind: 'underReserved', ...needed, usage: noUsage() };
 }
 
 /** The entry holds the reply, so its copy of the outcome needs no more than a preview of the text. */
@@ -89,45 +74,28 @@ export async function runModel(
   const before = beforeOf(job, past);
   const asked = await withUnsaved(past, store, before);
   const prepared = await withTimeout(activity.signal, PREPARE_TIMEOUT_MS, (signal) =>
-    prepare(host, definition, hookContextOf(scope, signal)),
+    prepare(host, definition, job, hookContextOf(scope, signal)),
   ).catch((error: unknown) => afterUnprepared(definition, job, error));
   activity.handOverIfEvicted();
   if ('kind' in prepared) return prepared;
   const materials: Materials = { ...prepared, definition, job, past, asked };
   const plan = planOf(materials, job.attempt);
-  const shortfall = shortfallOf(materials, plan);
-  if (shortfall) return shortfall;
+  const tariff = host.prices.tariffOf(plan.target, definition.agent.settings);
+  if (!tariff && (job.granted?.nanoUsd || materials.allowances.some(({ maxUsd }) => maxUsd !== undefined)))
+    return { kind: 'failed', error: unpriced(plan.target.name), usage: noUsage() };
+  const fit = fitToGrants(materials, plan, tariff);
+  if ('kind' in fit) return fit;
 
-  const { agent } = definition;
-  const { model, name, dialect } = plan.target;
   const live: LiveText = { turn: job.turn, entry: job.entry, attempt: job.attempt.number, text: '' };
   activity.details = () => ({ ...live, text: startOf(live.text, INLINE.resultBytes) });
-  const fileData = {
-    isTagged: (model.specificationVersion as string) === 'v4',
-    isNameless: dialect.wire === 'bedrock',
-  };
-  const request = async (): Promise<ModelRequest> => ({
-    ...plan,
-    model,
-    messages: plan.withFiles.length > 0 ? await withFileData(store, plan.messages, fileData) : plan.messages,
-    telemetry: host.options.telemetry && { functionId: agent.name, ...host.options.telemetry },
-    idleTimeoutMs: agent.idleTimeoutMs ?? DEFAULT_IDLE_TIMEOUT_MS,
-    signal: activity.signal,
-    inputTokens: () => inputEstimateOf(materials, plan),
-    onText: (text) => void (live.text += plan.keepSteps === undefined ? text : ''),
-  });
-
   const ctx: ReplyContext = { host, store, definition, job, attemptId: `${job.entry}~${job.attempt.number}` };
   const leave = await host.gate.enter(activity.signal);
-  const streamed = await request()
-    .then(async (ready) => ((await store.begin(ctx.attemptId)) ? streamModel(ready) : null))
-    .finally(leave);
-  if (!streamed) return afterLoss(job.attempt, estimatedUsage(name, inputEstimateOf(materials, plan)));
-  if ('fault' in streamed) activity.handOverIfEvicted();
+  const streamed = await send(ctx, { ...fit, materials, tariff, live, activity }).finally(leave);
+  if ('kind' in streamed) return streamed;
   const step =
     'fault' in streamed
       ? afterFault(materials, plan, streamed.fault, streamed.usage)
-      : await stepOf(ctx, materials, plan, streamed);
+      : await stepOf({ ...ctx, cap: streamed.cap }, materials, fit.plan, streamed);
   if ('kind' in step) {
     const { error, usage, warnings = [] } = step;
     if (step.kind === 'retry' && !activity.signal.aborted) return { ...step, ...reported(scope, warnings) };

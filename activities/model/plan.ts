@@ -3,12 +3,14 @@ import type { Attempt, ModelJob } from '../../workflows/protocol/jobs.ts';
 import { jsonBytes } from '../../workflows/protocol/text.ts';
 import { estimateTokens } from '../../workflows/protocol/usage.ts';
 import type { Model } from '../agent.ts';
+import type { Allowance } from '../allowances.ts';
 import type { Conversation } from '../conversations.ts';
 import type { Definition, Toolbox } from '../definitions.ts';
 import type { Form, Withheld } from '../entries.ts';
 import { charsOf, type Item } from '../items.ts';
 import { askForSummary, compactionDue } from './compaction.ts';
 import { type Target, targetOf } from './dialects.ts';
+import type { Awaiting } from './hold.ts';
 import { type Shaped, shapeRequest } from './shaping/request.ts';
 import { DEFAULT_OUTPUT_CAP } from './shaping/settings.ts';
 import { withhold } from './shaping/withhold.ts';
@@ -34,6 +36,10 @@ export interface Ladder {
   /** No model is left, so that one is asked again with less. */
   isLastResort?: true;
   withheld?: Withheld;
+  /** A reply was cut off at this lowered cap, so the next one needs more room. */
+  cutAt?: number;
+  /** How often in a row the attempt has been put off for an allowance. */
+  waits?: { for: Awaiting; count: number };
 }
 
 export const ladderOf = (attempt: Attempt): Ladder => attempt.ladder ?? {};
@@ -50,6 +56,8 @@ export interface Materials {
   /** The size of those two. */
   baseBytes: number;
   models: [Model, ...Model[]];
+  /** Those of the job's own attempt. */
+  allowances: Allowance[];
 }
 
 export interface Plan extends Shaped {
@@ -61,7 +69,8 @@ export interface Plan extends Shaped {
   keepSteps?: number;
 }
 
-export function planOf({ definition, job, past, asked, system, toolbox, models }: Materials, attempt: Attempt): Plan {
+export function planOf(materials: Materials, attempt: Attempt): Plan {
+  const { definition, job, past, asked, system, toolbox, models, allowances } = materials;
   const { compaction, settings = {} } = definition.agent;
   const ladder = ladderOf(attempt);
   const target = targetOf(models[attempt.model] ?? models[0]);
@@ -70,18 +79,17 @@ export function planOf({ definition, job, past, asked, system, toolbox, models }
   const items = withhold(asked.items, ladder.withheld ? [...asked.withheld, ladder.withheld] : asked.withheld);
 
   let keepSteps: number | undefined;
-  if (compaction && !ladder.noSummary && past.last?.noSummaryIn !== job.turn) {
+  if (compaction && !job.isLast && !ladder.noSummary && past.last?.noSummaryIn !== job.turn) {
     const tokens = past.size + estimateTokens(charsOf(items.filter(({ position }) => position >= past.end)));
     keepSteps = compactionDue(compaction, { items, tokens, isJustCompacted: !!past.last?.summary }, form);
   }
+  const isCapped = job.reserved ?? allowances.some(({ maxUsd, maxTokens }) => (maxUsd ?? maxTokens) !== undefined);
   const draft = {
     system,
     items: keepSteps === undefined ? items : askForSummary(items, keepSteps),
     offers: toolbox.offers,
     toolsOff: job.toolsOff || keepSteps !== undefined,
-    settings: job.reserved
-      ? { ...settings, maxOutputTokens: settings.maxOutputTokens ?? DEFAULT_OUTPUT_CAP }
-      : settings,
+    settings: isCapped ? { ...settings, maxOutputTokens: settings.maxOutputTokens ?? DEFAULT_OUTPUT_CAP } : settings,
   };
   return { ...shapeRequest(draft, target, form), target, form, items, keepSteps };
 }

@@ -8,6 +8,9 @@ import { gather, type ProviderModel, type ReadParts, type StreamPart, type Strea
 
 type CallOptions = Parameters<ProviderModel['doStream']>[0];
 
+/** Tokens as a provider counts them, with the cached ones inside `input`. */
+export type Reported = Partial<Record<'input' | 'cacheRead' | 'cacheWrite' | 'output', number>>;
+
 export interface RelayOptions {
   model: Model;
   headers: CallOptions['headers'];
@@ -17,6 +20,8 @@ export interface RelayOptions {
   /** Throws to give the attempt up. */
   onPart(): void;
   onText(text: string): void;
+  /** Set if the call is traced. */
+  usdFor?: (reported: Reported) => number | undefined;
 }
 
 function isTooDeep(json: string): boolean {
@@ -32,6 +37,19 @@ function cutOff({ specificationVersion }: Model): StreamPart {
   const [finishReason, usage] =
     specificationVersion === 'v2' ? ['length', {}] : [{ unified: 'length' }, { inputTokens: {}, outputTokens: {} }];
   return { type: 'finish', finishReason, usage } as StreamPart;
+}
+
+/** The SDK's spans record a reply's provider metadata, which is the only way into them. */
+function withCost(part: Extract<StreamPart, { type: 'finish' }>, usdFor: RelayOptions['usdFor']): StreamPart {
+  const { inputTokens, outputTokens } = part.usage;
+  // Version 2 of the provider interface has plain numbers.
+  const old = part.usage as unknown as Partial<Record<'inputTokens' | 'outputTokens' | 'cachedInputTokens', number>>;
+  const usd = usdFor?.(
+    typeof inputTokens === 'object'
+      ? { ...inputTokens, input: inputTokens.total, output: outputTokens.total }
+      : { input: old.inputTokens, output: old.outputTokens, cacheRead: old.cachedInputTokens },
+  );
+  return usd === undefined ? part : { ...part, providerMetadata: { ...part.providerMetadata, coppice: { usd } } };
 }
 
 function streamOf(read: ReadParts): ReadableStream<StreamPart> {
@@ -54,6 +72,8 @@ export class Relay {
   hasEnded = false;
   wasCutOff = false;
   outputBytes = 0;
+  /** The web searches that the provider ran, which it bills. */
+  searches = 0;
   #outputChars = 0;
   failure?: { error: unknown };
   /** Why a call's arguments were withheld, by the call's place in the reply. */
@@ -112,6 +132,8 @@ export class Relay {
       this.outputBytes += utf8Bytes(part.delta);
       this.#outputChars += part.delta.length;
     }
+    if (part.type === 'finish' && this.options.usdFor) return withCost(part, this.options.usdFor);
+    if (part.type === 'tool-call' && part.providerExecuted && /web_?search/i.test(part.toolName)) this.searches++;
     if (part.type !== 'tool-call' || part.providerExecuted) return part;
     // The SDK would fail the whole reply for a call with tools off, though its text is still the model's answer.
     if (this.options.toolsOff) return null;

@@ -11,6 +11,7 @@ import { partsOfMessage } from '../items.ts';
 import type { TreeStore } from '../tree-store.ts';
 import { validated } from '../tools/values.ts';
 import { callsOf } from '../transcript.ts';
+import type { LoweredCap } from './call-size.ts';
 import type { Plan } from './plan.ts';
 import { isProviders } from './shaping/replies.ts';
 import { GO_ON } from './shaping/roles.ts';
@@ -23,6 +24,8 @@ export interface ReplyContext {
   job: ModelJob;
   /** Names the entries of this attempt, so that a lost attempt's are never taken for them. */
   attemptId: string;
+  /** As it was sent, if the budget lowered it. */
+  cap?: LoweredCap;
 }
 
 async function planCall(
@@ -66,7 +69,11 @@ async function checkOutput(
   return { output: await store.keep(json, `${attemptId}:output`, Math.min(job.inlineBytes, INLINE.outputBytes)) };
 }
 
-function faultOfReply({ settings }: Plan, { finishReason, reply, usage }: Answered): ModelReply['fault'] {
+function faultOfReply(
+  { cap }: ReplyContext,
+  { settings }: Plan,
+  { finishReason, reply, usage }: Answered,
+): ModelReply['fault'] {
   if (finishReason === 'content-filter') return { error: FILTERED, refused: true };
   if (partsOfMessage(reply).some(({ type }) => type === 'tool-approval-request'))
     return {
@@ -76,6 +83,8 @@ function faultOfReply({ settings }: Plan, { finishReason, reply, usage }: Answer
   if (callsOf(reply).length > LIMITS.callsPerReply)
     return { error: `the reply made more than ${LIMITS.callsPerReply} calls (callsPerReply)` };
   if (finishReason !== 'length') return undefined;
+  if (cap)
+    return { error: `the reply was cut off at ${cap.output} tokens`, maxOutputTokens: cap.output, stop: cap.stop };
   const maxOutputTokens = settings.maxOutputTokens ?? Object.values(usage.byModel)[0]?.output ?? 0;
   return { error: `the reply was cut off at maxOutputTokens (${maxOutputTokens})`, maxOutputTokens };
 }
@@ -94,7 +103,7 @@ export async function describeReply(
     .filter(({ spec }) => delegates.has(spec.name))
     .map(({ spec }) => spec);
   const text = textOfReply(reply);
-  const fault = faultOfReply(plan, answered);
+  const fault = faultOfReply(ctx, plan, answered);
   const isPaused = answered.isPaused || (!text.trim() && partsOfMessage(reply).some(isProviders));
   const last = async (): Promise<Partial<ModelReply>> =>
     isPaused ? { paused: true, correction: GO_ON } : checkOutput(ctx, text);

@@ -2,13 +2,13 @@
 import type { ModelOutcome } from '../../workflows/protocol/jobs.ts';
 import { jsonBytes } from '../../workflows/protocol/text.ts';
 import { estimateTokens } from '../../workflows/protocol/usage.ts';
-import type { Source, StepEntry } from '../entries.ts';
+import { type Source, type StepEntry, textOfReply } from '../entries.ts';
 import { callsOf } from '../transcript.ts';
 import { summaryEntry } from './compaction.ts';
 import type { Fault } from './faults.ts';
 import { afterFault, otherwise, type Setback } from './ladder.ts';
 import { mend } from './mend.ts';
-import { inputBoundOf, ladderOf, type Materials, type Plan } from './plan.ts';
+import { inputBoundOf, ladderOf, type Materials, type Plan, planOf } from './plan.ts';
 import { describeReply, type ReplyContext } from './reply.ts';
 import { warningOfWithheld } from './shaping/withhold.ts';
 import type { Answered } from './stream.ts';
@@ -38,9 +38,10 @@ async function replyStep(
   const warnings: string[] = [];
   const { reply, flaws, callIds } = await mend(ctx, answered, materials, plan, warnings);
   // With tools off the turn has been stopped already, and an output schema has its own way to ask again.
-  const mustSpeak = !plan.toolsOff && !definition.output && !['length', 'content-filter'].includes(finishReason);
+  const mustSpeak =
+    (job.isLast ?? (!plan.toolsOff && !definition.output)) && !['length', 'content-filter'].includes(finishReason);
   if (mustSpeak && reply.content.length === 0 && callsOf(answered.reply).length === 0)
-    return afterFault(materials, plan, NO_ANSWER, usage);
+    return afterFault(materials, planOf(materials, job.attempt), NO_ANSWER, usage);
 
   const sent = uncounted(plan, answered);
   if (sent)
@@ -85,6 +86,12 @@ export async function stepOf(
   if (isFiltered && asked.unanswered && !withheld && plan.keepSteps === undefined) {
     const error = `${plan.target.name}: the content filter stopped the reply, perhaps for an earlier message`;
     return otherwise(job.attempt, { withheld: asked.unanswered }, error, answered.usage);
+  }
+  const { cap } = ctx;
+  if (answered.finishReason === 'length' && cap && !cap.stop && !job.isLast && plan.keepSteps === undefined) {
+    const error = `the reply was cut off at the ${cap.output} tokens that could be afforded`;
+    const text = await ctx.store.keep(textOfReply(answered.reply), `${ctx.attemptId}:cut`, job.inlineBytes);
+    return { ...otherwise(job.attempt, { cutAt: cap.output }, error, answered.usage), text };
   }
   const step =
     plan.keepSteps === undefined

@@ -2,7 +2,6 @@
 import {
   type AssistantModelMessage,
   generateText,
-  type LanguageModelUsage,
   type ModelMessage,
   type StepResult,
   streamText,
@@ -10,12 +9,12 @@ import {
 } from 'ai';
 import { jsonBytes, preview } from '../../workflows/protocol/text.ts';
 import {
-  addUsage,
-  estimatedUsage,
   estimateTokens,
   modelUsage,
   noUsage,
+  type TokenCounts,
   type Usage,
+  usdOf,
 } from '../../workflows/protocol/usage.ts';
 import { untilAborted } from '../abort.ts';
 import type { Model, ModelSettings } from '../agent.ts';
@@ -24,7 +23,8 @@ import { redact } from '../secrets.ts';
 import { modelNameOf } from './dialects.ts';
 import { type Fault, faultOf } from './faults.ts';
 import { UNFINISHED } from './gather.ts';
-import { Relay } from './relay.ts';
+import type { Tariff } from './prices.ts';
+import { Relay, type Reported } from './relay.ts';
 import { thinkingTokensOf } from './shaping/settings.ts';
 
 export interface ModelRequest {
@@ -34,6 +34,7 @@ export interface ModelRequest {
   tools: ToolSet;
   toolsOff: boolean;
   settings: ModelSettings;
+  tariff: Tariff | undefined;
   telemetry: HostOptions['telemetry'];
   idleTimeoutMs: number;
   signal: AbortSignal;
@@ -77,16 +78,24 @@ const OTHER_FINISHES: [RegExp, string][] = [
 const count = (tokens: number | undefined): number =>
   Number.isFinite(tokens) ? Math.max(0, Math.ceil(tokens ?? 0)) : 0;
 
+function priced({ model, tariff }: ModelRequest, counts: Partial<TokenCounts>, searches?: number): Usage {
+  return modelUsage(modelNameOf(model), counts, tariff?.costOf(counts, searches));
+}
+
 /** Some providers report zeros when they mean that they do not know. */
-function usageOf(request: ModelRequest, reported: LanguageModelUsage, outputBytes: () => number): Usage {
-  const cacheRead = count(reported.inputTokenDetails?.cacheReadTokens);
-  const cacheWrite = count(reported.inputTokenDetails?.cacheWriteTokens);
-  const [input, output] = [count(reported.inputTokens), count(reported.outputTokens)];
-  const name = modelNameOf(request.model);
-  const known = modelUsage(name, { input: Math.max(0, input - cacheRead - cacheWrite), cacheRead, cacheWrite, output });
+function usageOf(request: ModelRequest, reported: Reported, relay: Relay, outputBytes: () => number): Usage {
+  const [cacheRead, cacheWrite] = [count(reported.cacheRead), count(reported.cacheWrite)];
+  const [input, output] = [count(reported.input), count(reported.output)];
   const missingInput = input ? 0 : request.inputTokens();
   const missingOutput = output ? 0 : estimateTokens(outputBytes());
-  return addUsage(known, estimatedUsage(name, missingInput, missingOutput));
+  const counts = {
+    input: Math.max(0, input - cacheRead - cacheWrite) + missingInput,
+    cacheRead,
+    cacheWrite,
+    output: output + missingOutput,
+    estimated: missingInput + missingOutput,
+  };
+  return priced(request, counts, relay.searches);
 }
 
 /** The official providers keep their headers in a function on the model; another may not. */
@@ -150,7 +159,9 @@ async function read(request: ModelRequest, relay: Relay, abortSignal: AbortSigna
   if (!step) throw new Error(UNFINISHED);
   const reply = step.response.messages.find((message) => message.role === 'assistant') ?? EMPTY_REPLY;
   const outputBytes = (): number => Math.max(relay.outputBytes, reply.content.length && jsonBytes(reply.content));
-  const usage = usageOf(request, step.usage, outputBytes);
+  const { inputTokens: input, outputTokens: output, inputTokenDetails: cached } = step.usage;
+  const reported = { input, output, cacheRead: cached?.cacheReadTokens, cacheWrite: cached?.cacheWriteTokens };
+  const usage = usageOf(request, reported, relay, outputBytes);
   const finishReason = finishOf(step);
   if (!finishReason) {
     const message = step.rawFinishReason ? `the reply ended with ${preview(step.rawFinishReason, 80)}` : UNFINISHED;
@@ -165,7 +176,7 @@ async function read(request: ModelRequest, relay: Relay, abortSignal: AbortSigna
   const isPaused = step.rawFinishReason === 'pause_turn' || step.rawFinishReason === 'compaction';
   const warnings = await warningsOf(request, step);
   if (relay.wasCutOff) warnings.push(`${modelNameOf(request.model)} wrote on past its output cap, and was cut off`);
-  return { reply, flaws, finishReason, isPaused, usage, inputTokens: count(step.usage.inputTokens), warnings };
+  return { reply, flaws, finishReason, isPaused, usage, inputTokens: count(input), warnings };
 }
 
 export async function streamModel(request: ModelRequest): Promise<Streamed> {
@@ -188,14 +199,18 @@ export async function streamModel(request: ModelRequest): Promise<Streamed> {
   const redacted = async (error: unknown): Promise<Error> => new Error((await sorted(error)).message);
   const maxChars =
     MOST_CHARS_PER_TOKEN * ((settings.maxOutputTokens ?? UNCAPPED_OUTPUT_TOKENS) + thinkingTokensOf(settings, model));
-  const relay: Relay = new Relay({ model, headers: settings.headers, toolsOff, maxChars, onPart, onText }, redacted);
+  const usdFor =
+    request.telemetry &&
+    ((reported: Reported): number | undefined => usdOf(usageOf(request, reported, relay, () => relay.outputBytes)));
+  const options = { model, headers: settings.headers, toolsOff, maxChars, onPart, onText, usdFor };
+  const relay: Relay = new Relay(options, redacted);
   try {
     return await untilAborted(signal, () => read(request, relay, signal));
   } catch (error) {
     const fault = await sorted(signal.aborted || !relay.failure ? error : relay.failure.error);
     if (fault.refused) return { fault, usage: noUsage() };
     const [input, output] = [request.inputTokens(), estimateTokens(relay.outputBytes)];
-    return { fault, usage: estimatedUsage(modelNameOf(model), input, output) };
+    return { fault, usage: priced(request, { input, output, estimated: input + output }, relay.searches) };
   } finally {
     clearTimeout(idle);
     if (!relay.hasEnded) stop.abort();

@@ -10,6 +10,7 @@ import type { RunningActivity } from '../running-activity.ts';
 import type { TreeStore } from '../tree-store.ts';
 import type { ToolContext } from '../tool.ts';
 import { callsOf } from '../transcript.ts';
+import { Charges } from './charges.ts';
 
 const DEFAULT_TIMEOUT_MS = 600_000;
 
@@ -24,6 +25,7 @@ export interface Execution {
   id: string;
   call: ToolCallPart;
   flaw: string | undefined;
+  charges: Charges;
   /** Runs user code with a context whose signal aborts on an interrupt or after `timeoutMs`. */
   guard<T>(work: (ctx: ToolContext) => T | PromiseLike<T>, timeoutMs?: number): Promise<T>;
 }
@@ -53,6 +55,8 @@ export async function openExecution(
   const withFiles =
     items.some(({ files }) => files.length > 0) &&
     (await withFileData(store, earlier(), { maxBytes: READER_FILE_BYTES }));
+  const charges = new Charges(store, id, call.toolName);
+  charges.mayHaveEarlier = activity.attempt > 1;
   const contextWith = (signal: AbortSignal): ToolContext => {
     let copy: ToolContext['messages'] | undefined;
     return {
@@ -60,6 +64,7 @@ export async function openExecution(
       toolCallId: call.toolCallId,
       answer: job.answer,
       idempotencyKey,
+      charge: charges.add,
       // Few tools look, and the cached transcript must not be theirs to change.
       get messages() {
         return (copy ??= structuredClone(withFiles || earlier()));
@@ -78,6 +83,7 @@ export async function openExecution(
     id,
     call,
     flaw: last?.flaws?.[job.index],
+    charges,
     guard,
   };
 }

@@ -6,6 +6,7 @@ import type { Host } from '../host.ts';
 import type { RunningActivity } from '../running-activity.ts';
 import { suspensionOf } from '../tool.ts';
 import { outputOfTask } from '../transcript.ts';
+import { countInAllowances } from './charges.ts';
 import { type BoxedTool, clear, clearedInput, isOwnApproval, questionOf } from './clearance.ts';
 import { result, reviewed, suspended } from './endings.ts';
 import { type Execution, idOf, openExecution, withAnswer } from './execution.ts';
@@ -32,6 +33,7 @@ async function execute(
 ): Promise<CallEntry> {
   // The mark is on disk before the tool starts, so a later attempt can tell "never began" from "was cut off".
   const isFirst = await exec.store.begin(exec.id, { flush: !tool.idempotent });
+  exec.charges.mayHaveEarlier ||= !isFirst;
   if (!isFirst && (!tool.idempotent || exec.activity.attempt > MAX_ATTEMPTS)) return result(exec, CUT_OFF);
   let signal = exec.activity.signal;
   let value: unknown;
@@ -104,14 +106,26 @@ async function runRound(exec: Execution): Promise<CallEntry> {
   return exec.definition.builtIns.get(exec.call.toolName)?.run(exec, plan) ?? execute(exec, tool, plan, input);
 }
 
-async function once(host: Host, scope: Scope, id: string, work: () => Promise<CallEntry>): Promise<ToolOutcome> {
-  const store = host.conversations.storeOf(scope);
-  return ((await store.find<CallEntry>(id)) ?? (await store.put(id, await work()))).outcome;
+/** Runs `work` unless its entry is stored. Only then are its charges counted, so a fault there loses no result. */
+async function once(
+  [host, scope, job, activity]: [Host, Scope, ToolJob, RunningActivity],
+  round: number | 'review',
+  work: (exec: Execution) => Promise<CallEntry>,
+): Promise<ToolOutcome> {
+  const [store, id] = [host.conversations.storeOf(scope), idOf(job, round)];
+  const withCharges = async (): Promise<CallEntry> => {
+    const exec = await openExecution(host, scope, job, activity, id);
+    const entry = await work(exec);
+    const usage = await exec.charges.total();
+    return usage ? { ...entry, outcome: { ...entry.outcome, usage } } : entry;
+  };
+  const { outcome } = (await store.find<CallEntry>(id)) ?? (await store.put(id, await withCharges()));
+  if (outcome.usage) await countInAllowances(host, scope, id, outcome.usage, activity);
+  return outcome;
 }
 
 export function runTool(host: Host, scope: Scope, job: ToolJob, activity: RunningActivity): Promise<ToolOutcome> {
-  const id = idOf(job, job.round);
-  return once(host, scope, id, async () => runRound(await openExecution(host, scope, job, activity, id)));
+  return once([host, scope, job, activity], job.round, runRound);
 }
 
 /** Runs `afterTool` on what a child returned for a `task` call. */
@@ -121,9 +135,7 @@ export function reviewTask(
   job: JobInput<'review'>,
   activity: RunningActivity,
 ): Promise<JobOutcome<'review'>> {
-  const id = idOf(job, 'review');
-  return once(host, scope, id, async () => {
-    const exec = await openExecution(host, scope, job, activity, id);
+  return once([host, scope, job, activity], 'review', async (exec) => {
     const plan = (await exec.store.find<CallEntry>(idOf(job, job.round)))?.plan;
     const output = await outputOfTask(exec.store, job.task);
     return reviewed(

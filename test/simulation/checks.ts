@@ -6,9 +6,12 @@ import type { HandleRecord } from '../../workflows/core/record/record.ts';
 import { findVerb } from '../../workflows/core/record/replies.ts';
 import { resultOfTurn } from '../../workflows/core/turn/results.ts';
 import { VIEWS } from '../../workflows/core/views.ts';
-import type { Position, Scope } from '../../workflows/protocol/jobs.ts';
+import type { ModelJob, Position, Scope } from '../../workflows/protocol/jobs.ts';
 import { DEFAULTS } from '../../workflows/protocol/limits.ts';
 import type { Outcome } from '../../workflows/protocol/messages.ts';
+import type { ExtensibleLimit } from '../../workflows/protocol/types.ts';
+import { RESOURCES } from '../../workflows/protocol/usage.ts';
+import { checkHardStop, checkLastAnswer, countCall } from './spend.ts';
 import { Violation, type Workflow, type World } from './world.ts';
 
 const RECORD_BYTES = 2 * 1024 * 1024;
@@ -17,18 +20,24 @@ function fail(check: string, { h }: Workflow, detail: string): never {
   throw new Violation(check, `${h.id} ${detail}`);
 }
 
-function checkDeadlines(workflow: Workflow): void {
+const reservedMsOf = ({ budget, extended }: HandleRecord) =>
+  ((budget.maxWallMs ?? 0) - (extended.maxWallMs ?? 0)) * (budget.reserve ?? 0);
+
+function checkDeadlines(workflow: Workflow, toolsOff = false): void {
   for (const { h } of workflow.chain) {
-    if (h.deadlineAt !== null && workflow.h.now >= h.deadlineAt && !h.agent?.hooks.includes('onBudget')) {
+    const mayBeExtended = h.agent?.hooks.includes('onBudget') || h.budget.whenSpent === 'suspend';
+    const endsAt = (h.deadlineAt ?? Infinity) - (toolsOff ? 0 : Math.floor(reservedMsOf(h)));
+    if (workflow.h.now >= endsAt && !mayBeExtended) {
       fail('deadline', workflow, `starts a call after the deadline of ${h.id}`);
     }
   }
 }
 
 /** If no call starts once the calls before it have used the pool up, the pool is exceeded by one call at most. */
-export function checkModelStart(world: World, workflow: Workflow): void {
+export function checkModelStart(world: World, workflow: Workflow, job: ModelJob): void {
   world.count('model call');
-  checkDeadlines(workflow);
+  checkDeadlines(workflow, job.toolsOff);
+  checkLastAnswer(world, workflow, job);
   for (const { h, tokens } of workflow.chain) {
     if (h.budget.maxTokens !== undefined && tokens >= h.budget.maxTokens) {
       fail('token limit', workflow, `starts a model call when ${h.id} has used ${tokens} of ${h.budget.maxTokens}`);
@@ -47,6 +56,7 @@ export function checkCall(world: World, workflow: Workflow, call: string, counts
   world.done.add(call);
   if (!counts) return;
   workflow.ownCalls.run++;
+  countCall(workflow, { tokens: 0, nanoUsd: 0, toolCalls: 1 });
   for (const each of workflow.chain) {
     const max = each.h.budget.maxToolCalls;
     if (++each.toolCalls > (max ?? Infinity)) fail('tool-call limit', workflow, `exceeds ${max} of ${each.h.id}`);
@@ -77,20 +87,22 @@ export function checkContext(world: World, workflow: Workflow, { context }: Scop
   }
 }
 
-function checkStop(world: World, workflow: Workflow, { stop, turn }: Outcome): void {
+function checkStop(world: World, workflow: Workflow, outcome: Outcome): void {
+  const { stop, turn } = outcome;
   if (!stop) return;
   world.count(`stopped by ${stop.limit}`);
   const owner = world.workflows.get(stop.owner)!;
-  if (stop.limit === 'maxTokens') {
+  checkHardStop(world, workflow, outcome);
+  if (stop.limit === 'maxTokens' && !stop.hasReserve) {
     const max = Math.max(stop.max, workflow.limitsAtTurn.get(turn)?.[workflow.chain.indexOf(owner)] ?? 0);
     if (owner.tokens < max && !owner.estimated) {
       fail('early stop', workflow, `is stopped when ${stop.owner} has used ${owner.tokens} of ${max} tokens`);
     }
   }
-  if (stop.limit === 'maxToolCalls' && owner.h.usage.toolCalls < stop.max) {
+  if (stop.limit.endsWith('maxToolCalls') && owner.h.usage.toolCalls < stop.max) {
     fail('early stop', workflow, `is stopped when ${stop.owner} has tool calls left`);
   }
-  if (stop.limit === 'maxWallMs' && world.now < owner.h.spawnedAt + stop.max) {
+  if (stop.limit === 'maxWallMs' && world.now < owner.h.spawnedAt + stop.max - reservedMsOf(owner.h)) {
     fail('early stop', workflow, `is stopped before the deadline of ${stop.owner}`);
   }
 }
@@ -179,6 +191,22 @@ export function expectInterrupted(world: World, target: Workflow): (reply: { ok:
   };
 }
 
+/** Notes how the handle stands, and returns the check of an `extend`'s reply. */
+export function expectExtended(world: World, target: Workflow, limit: ExtensibleLimit, amount: number) {
+  const [before, request] = [target.h.budget[limit], target.h.appeals[limit]];
+  const mayExtend = before !== undefined && amount > 0;
+  const isDue = mayExtend && !target.h.closing;
+  return ({ ok }: { ok: boolean }): void => {
+    if (ok ? !mayExtend : isDue) fail('extend', target, `${ok ? 'extends' : 'does not extend'} its ${limit}`);
+    if (!ok) return;
+    world.count(typeof request === 'object' ? 'extended while suspended' : 'extended');
+    if (target.h.budget[limit]! < before! + amount - 1e-9) fail('extend', target, `has not added to ${limit}`);
+    const shown = (each: Workflow) => resultOfTurn(each.h, each.h.turn?.number ?? 0)?.pending?.id;
+    const stale = world.live.find((each) => typeof request === 'object' && shown(each) === request.id);
+    if (stale && !stale.orphaned && !world.scenario.released) fail('extend', stale, 'is still pending on the request');
+  };
+}
+
 const hasUnnoticedEnd = (workflow: Workflow): boolean =>
   workflow.children.some((child) =>
     child.ended === 'terminated'
@@ -193,6 +221,8 @@ function checkUsage(workflow: Workflow): void {
   if (h.usage.tokens !== tokens || byModel !== tokens) {
     fail('usage', workflow, `counts ${h.usage.tokens} tokens (${byModel} by model) where ${tokens} were used`);
   }
+  if (!workflow.unpriced && h.usage.nanoUsd !== workflow.nanoUsd)
+    fail('usage', workflow, `counts ${h.usage.nanoUsd} billionths of a dollar where ${workflow.nanoUsd} were spent`);
   if (h.usage.toolCalls < workflow.toolCalls) fail('usage', workflow, 'counts fewer tool calls than ran');
   if (children.some(({ ended }) => ended === 'terminated')) return;
   // A call that is admitted and then aborted is spent without having run.
@@ -239,7 +269,7 @@ export function checkRest(world: World): void {
     if (h.slotQueue.length && !h.turn) fail('slot leak', workflow, 'has children queued');
     for (const child of h.children) {
       if (child.slot.wanted === child.slot.granted) fail('slot leak', workflow, `has a slot out to ${child.number}`);
-      if (unspent(child, 'tokens') + unspent(child, 'toolCalls') > 0) {
+      if (RESOURCES.some((resource) => unspent(child, resource) > 0)) {
         fail('lease leak', workflow, `has a lease out to ${child.number}`);
       }
     }

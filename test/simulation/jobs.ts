@@ -5,22 +5,51 @@ import { VIEWS } from '../../workflows/core/views.ts';
 import type { ModelJob, ModelOutcome, PlannedCall, Scope, ToolJob } from '../../workflows/protocol/jobs.ts';
 import type { AgentSpec } from '../../workflows/protocol/messages.ts';
 import { textOrRef, whole } from '../../workflows/protocol/text.ts';
-import { addUsage, modelUsage, type Usage } from '../../workflows/protocol/usage.ts';
+import { addUsage, modelUsage, noUsage, type Usage } from '../../workflows/protocol/usage.ts';
 import { checkCall, checkContext, checkModelStart, checkToolStart, checkTranscript } from './checks.ts';
 import { feed } from './shell.ts';
+import { countCall, type Spent } from './spend.ts';
 import { Violation, type Workflow, type World } from './world.ts';
 
 export const agentNames = (world: World) => world.scenario.agents.map((_, index) => `a${index}`);
 const planOf = (world: World, name: string) => world.scenario.agents[Number(name.slice(1))];
 
 function specOf(world: World, name: string): AgentSpec {
-  const { budget, hooks, baseBytes, outputCap } = planOf(world, name);
-  return { name, budget, hooks: [...hooks], model: `model-${name}`, baseBytes, outputCap, heartbeatTimeoutMs: 1 };
+  const { budget, hooks, baseBytes, outputCap, rate } = planOf(world, name);
+  const rates = rate > 1_000 ? undefined : { input: rate, output: rate };
+  return {
+    name,
+    budget,
+    hooks: [...hooks],
+    model: `model-${name}`,
+    baseBytes,
+    outputCap,
+    rates,
+    heartbeatTimeoutMs: 1,
+  };
 }
 
-function charge(workflow: Workflow, tokens: number): void {
-  for (const each of workflow.chain) each.tokens += tokens;
+function charge(workflow: Workflow, { tokens, nanoUsd }: Spent, times = 1): void {
+  for (const each of workflow.chain) {
+    each.tokens += times * tokens;
+    each.nanoUsd += times * nanoUsd;
+  }
 }
+
+/** The job's outcome never comes, so the handle counts `instead` for it. */
+function chargeInstead(workflow: Workflow, spent: Spent, instead: Spent): void {
+  charge(workflow, spent, -1);
+  charge(workflow, instead);
+  spent.tokens = Math.min(spent.tokens, instead.tokens);
+  spent.nanoUsd = Math.min(spent.nanoUsd, instead.nanoUsd);
+}
+
+export const someMore = (world: World) => ({
+  maxUsd: world.upTo(3_000) / 1e6,
+  maxTokens: world.upTo(3_000),
+  maxToolCalls: world.upTo(4),
+  maxWallMs: world.upTo(3_000),
+});
 
 const delegation = (world: World) => ({ agent: world.pick(agentNames(world)), prompt: whole('go') });
 
@@ -38,11 +67,26 @@ function planCalls(world: World, agent: string): PlannedCall[] {
 
 function model(world: World, workflow: Workflow, job: ModelJob): ModelOutcome {
   const agent = workflow.h.agent!;
-  const reserved = workflow.h.ledgers.tokens.reserved;
-  const cost = world.chance(0.3) ? reserved : world.upTo(reserved);
-  const usage = modelUsage(agent.model, { input: cost });
-  const size = world.upTo(400);
+  const { rate } = planOf(world, agent.name);
   const { failures } = world.scenario;
+  const { tokens, nanoUsd } = job.granted ?? {};
+  const reserved = workflow.h.ledgers.tokens.reserved;
+  const affordable = Math.min(reserved, Math.floor((nanoUsd?.amount ?? Infinity) / rate));
+  const least = (job.bound?.inputTokens ?? 0) + 1;
+  if (affordable < least || (nanoUsd && !nanoUsd.cut && affordable < reserved)) {
+    const amount = least - 1 + agent.outputCap;
+    const quotes = { tokens: { amount, least }, nanoUsd: { amount: amount * rate, least: least * rate } };
+    world.mostNeeded.tokens = Math.max(world.mostNeeded.tokens, least);
+    world.mostNeeded.nanoUsd = Math.max(world.mostNeeded.nanoUsd, least * rate);
+    return { kind: 'underReserved', usage: noUsage(), ...job.reserved!, quotes, rates: { input: rate, output: rate } };
+  }
+  const cost = world.chance(0.3) ? affordable : world.upTo(affordable);
+  const usage = modelUsage(agent.model, { input: cost }, cost * rate);
+  const size = world.upTo(400);
+  const cut = affordable < reserved ? nanoUsd?.cut : tokens?.cut;
+  if (cut) world.count('lowered cap');
+  if (world.chance(failures / 6))
+    return { kind: 'failed', usage: noUsage(), error: 'spent', stop: { limit: 'allowance', max: 1, owner: 'root' } };
   if (world.chance(failures)) {
     world.count('retry');
     const attempt = { ...job.attempt, number: job.attempt.number + 1 };
@@ -64,6 +108,10 @@ function model(world: World, workflow: Workflow, job: ModelJob): ModelOutcome {
   if (world.chance(0.02)) return { kind: 'compacted', usage, size };
   const text = textOrRef('text'.repeat(world.upTo(3)), job.entry, world.chance(0.1) ? 4 : 100);
   const reply = { kind: 'reply' as const, usage, size, text, calls: [] };
+  if (cut?.stop && cost === affordable) {
+    world.mostNeeded.nanoUsd = Math.max(world.mostNeeded.nanoUsd, rate);
+    return { ...reply, fault: { error: 'cut off', maxOutputTokens: 1, stop: cut.stop } };
+  }
   if (world.chance(failures / 3)) return { ...reply, fault: { error: 'cut off', maxOutputTokens: 1 } };
   if (world.chance(failures / 3)) return { ...reply, correction: 'again' };
   if (world.chance(failures / 3)) return { ...reply, paused: true, correction: 'go on' };
@@ -75,7 +123,7 @@ function model(world: World, workflow: Workflow, job: ModelJob): ModelOutcome {
 
 const RESULT = { kind: 'result', ref: 'result', bytes: 10, preview: '' };
 
-function tool(world: World, { h }: Workflow, job: ToolJob): unknown {
+function tool(world: World, { h, machine }: Workflow, job: ToolJob): unknown {
   if (job.answer?.ok === false) return RESULT;
   if (world.chance(planOf(world, h.agent!.name).suspends / (job.round + 1))) {
     world.count('suspension');
@@ -84,7 +132,11 @@ function tool(world: World, { h }: Workflow, job: ToolJob): unknown {
     const prompt = world.chance(0.01) ? '?'.repeat(40_000) : '?';
     return { kind: 'suspended', question: { kind: 'approval', prompt, timeoutMs } };
   }
-  if (h.turn!.calls[job.index].name !== 'task') return RESULT;
+  if (h.turn!.calls[job.index].name !== 'task') {
+    if (!machine.isOnToday || !world.chance(0.1)) return RESULT;
+    world.count('charge');
+    return { ...RESULT, usage: modelUsage('tool:paid', {}, 1_000 * world.upTo(3_000)) };
+  }
   const task = { ...delegation(world), ...(world.chance(0.5) && { reviewed: true }) };
   return { kind: 'delegated', task, spec: specOf(world, task.agent) };
 }
@@ -93,7 +145,7 @@ function verdict(world: World, limit: string): unknown {
   const kind = world.pick(['stop', 'suspend', 'extend']);
   world.count(`onBudget ${kind}`);
   if (kind !== 'extend') return kind;
-  const amounts = { maxTokens: world.upTo(3_000), maxToolCalls: world.upTo(4), maxWallMs: world.upTo(3_000) };
+  const amounts = someMore(world);
   return { extend: world.chance(0.2) ? amounts : { [limit]: amounts[limit as keyof typeof amounts] } };
 }
 
@@ -102,7 +154,7 @@ function outcomeOf(world: World, workflow: Workflow, job: Job): unknown {
     case 'define':
       return planOf(world, job.input.agent) ? { spec: specOf(world, job.input.agent) } : { error: 'no such agent' };
     case 'model':
-      checkModelStart(world, workflow);
+      checkModelStart(world, workflow, job.input);
       checkTranscript(world, workflow, job.input);
       return model(world, workflow, job.input);
     case 'tool':
@@ -158,9 +210,8 @@ function salvage(world: World, workflow: Workflow, lost: Workflow, finish: (outc
 
 /** The model call of a terminated handle is charged by estimate. */
 export function abandonJobs(workflow: Workflow): void {
-  for (const { name, cost } of workflow.jobs.values()) {
-    if (name === 'model') charge(workflow, estimateOfAttempt(workflow.h).tokens - cost);
-  }
+  for (const { name, spent } of workflow.jobs.values())
+    chargeInstead(workflow, spent, name === 'model' ? estimateOfAttempt(workflow.h) : noUsage());
   workflow.jobs.clear();
 }
 
@@ -171,8 +222,11 @@ export function startJob(world: World, workflow: Workflow, job: Job, scope: Scop
 
   if (job.name === 'model' || job.name === 'save') checkContext(world, workflow, scope, job.input);
   const outcome = outcomeOf(world, workflow, job);
-  const cost = job.name === 'model' ? (outcome as ModelOutcome).usage.tokens : 0;
-  charge(workflow, cost);
+  const spent = {
+    ...((job.name === 'model' || job.name === 'tool' ? (outcome as ModelOutcome).usage : null) ?? noUsage()),
+  };
+  charge(workflow, spent);
+  if (job.name === 'model') countCall(workflow, spent, job.input.isLast);
 
   const ifStillRunning = <Args extends unknown[]>(act: (...args: Args) => void) => {
     const { run } = workflow;
@@ -186,7 +240,7 @@ export function startJob(world: World, workflow: Workflow, job: Job, scope: Scop
   };
   const fail = (cancelled: boolean) => {
     if (job.name === 'save') world.count('failed save');
-    if (job.name === 'model') charge(workflow, (cancelled ? 0 : estimateOfAttempt(workflow.h).tokens) - cost);
+    chargeInstead(workflow, spent, job.name === 'model' && !cancelled ? estimateOfAttempt(workflow.h) : noUsage());
     feed(world, workflow, { type: 'jobFailed', job: job.id, error: 'lost', cancelled });
   };
   const start = () => {
@@ -206,6 +260,6 @@ export function startJob(world: World, workflow: Workflow, job: Job, scope: Scop
   const cancel = () => {
     if (world.chance(0.8)) world.soon(ifStillRunning(() => fail(world.chance(0.5))));
   };
-  workflow.jobs.set(job.id, { name: job.name, cost, start, cancel });
+  workflow.jobs.set(job.id, { name: job.name, spent, start, cancel });
   start();
 }

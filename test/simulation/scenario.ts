@@ -5,24 +5,39 @@ const upTo = (max: number, min = 0) => fc.integer({ min, max });
 const oneIn = <T>(times: number, value: fc.Arbitrary<T>) =>
   fc.oneof({ arbitrary: fc.constant(undefined), weight: times - 1 }, { arbitrary: value, weight: 1 });
 
+const tokens = fc.oneof(upTo(3_000), upTo(8_000, 2_000), upTo(20_000, 2_000), upTo(90_000));
+/** A token costs about a millionth of a dollar. */
+const dollars = tokens.map((count) => count / 1e6);
+const given = (limits: object) => Object.fromEntries(Object.entries(limits).filter(([, max]) => max !== undefined));
+
+const perTurn = fc
+  .record({ maxUsd: oneIn(2, dollars), maxTokens: oneIn(2, tokens), maxToolCalls: oneIn(3, upTo(10)) })
+  .map(given);
+
 const budget = (rarity: number) =>
   fc
     .record({
-      maxTokens: oneIn(rarity, fc.oneof(upTo(3_000), upTo(8_000, 2_000), upTo(20_000, 2_000), upTo(90_000))),
+      maxUsd: oneIn(rarity * 2, dollars),
+      maxTokens: oneIn(rarity, tokens),
       maxToolCalls: oneIn(rarity + 2, upTo(25)),
       maxWallMs: oneIn(rarity * 4, upTo(20_000)),
       maxConcurrent: oneIn(3, upTo(3, 1)),
       maxTurns: oneIn(6, upTo(4, 1)),
       maxChildren: oneIn(12, upTo(4)),
       maxDepth: oneIn(12, upTo(4, 1)),
+      perTurn: oneIn(8, perTurn),
+      reserve: oneIn(6, fc.constantFrom(0.1, 0.3)),
+      whenSpent: oneIn(8, fc.constant('suspend')),
     })
-    .map((limits) => Object.fromEntries(Object.entries(limits).filter(([, max]) => max !== undefined)));
+    .map(given);
 
 const agent = fc.record({
   budget: budget(3),
   hooks: fc.subarray(['onSpawn', 'onClose', 'onBudget', 'waitFor'] as const),
   baseBytes: upTo(200),
   outputCap: upTo(400, 1),
+  /** Billionths of a dollar for a token. Its handle is not told of the dearest. */
+  rate: fc.constantFrom(300, 1_000, 9_000),
   fanOut: upTo(5, 1),
   delegates: fc.constantFrom(0.2, 0.5, 0.9),
   suspends: fc.constantFrom(0, 0.1, 0.5),
@@ -32,7 +47,18 @@ const weighted = (weights: Record<string, number>) =>
   fc.constantFrom(...Object.entries(weights).flatMap(([kind, weight]) => Array<string>(weight).fill(kind)));
 
 const move = fc.record({
-  kind: weighted({ wake: 16, spawn: 8, answer: 8, post: 4, wait: 4, interrupt: 4, close: 2, terminate: 2, cancel: 1 }),
+  kind: weighted({
+    wake: 16,
+    spawn: 8,
+    answer: 8,
+    post: 4,
+    wait: 4,
+    interrupt: 4,
+    extend: 4,
+    close: 2,
+    terminate: 2,
+    cancel: 1,
+  }),
   afterMs: fc.oneof(upTo(20), upTo(500), upTo(4_000)),
   /** Picks among the handles or requests that exist by then. */
   target: upTo(60),

@@ -3,14 +3,17 @@ import type { Effect } from '../../workflows/core/effects.ts';
 import type { Event } from '../../workflows/core/machine.ts';
 import { isOrder, isReport } from '../../workflows/protocol/message-checks.ts';
 import type { Verb } from '../../workflows/protocol/verbs.ts';
+import { hasLimitsAfterEngine1 } from '../../workflows/shell/guard.ts';
 import { checkCall, checkEnd, checkResultSent, checkStep } from './checks.ts';
 import { abandonJobs, startJob } from './jobs.ts';
 import { Machine, RELEASED_CORES } from './machine.ts';
 import { Violation, Workflow, type World } from './world.ts';
 
 export function open(world: World, cue: ConstructorParameters<typeof Machine>[0], parent: Workflow | null): Workflow {
-  const released = world.chance(world.scenario.released) ? world.pick(RELEASED_CORES) : undefined;
+  const isGuarded = hasLimitsAfterEngine1(cue[0] === 'createRoot' ? { budget: cue[3].budget ?? {} } : cue[1]);
+  const released = !isGuarded && world.chance(world.scenario.released) ? world.pick(RELEASED_CORES) : undefined;
   const workflow = new Workflow(new Machine(cue, released), parent);
+  for (const each of released ? workflow.chain : []) each.unpriced = true;
   if (parent && parent.machine.isOnToday !== !released) world.count(released ? 'earlier child' : 'earlier parent');
   world.workflows.set(workflow.h.id, workflow);
   changed(world, workflow);

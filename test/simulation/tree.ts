@@ -1,7 +1,7 @@
 // One tree from its start to its end: callers make their moves, a person answers what is left, and the tree is closed.
 import { endingOf } from '../../workflows/core/record/phase.ts';
-import { checkAnswered, checkRest, expectInterrupted, requestsAt } from './checks.ts';
-import { agentNames, closeRemains } from './jobs.ts';
+import { checkAnswered, checkRest, expectExtended, expectInterrupted, requestsAt } from './checks.ts';
+import { agentNames, closeRemains, someMore } from './jobs.ts';
 import type { Move, Scenario } from './scenario.ts';
 import { end, feed, open, send } from './shell.ts';
 import { Violation, type Workflow, World } from './world.ts';
@@ -41,6 +41,13 @@ function answer(world: World, target: number, signal: boolean): void {
   }
 }
 
+function extend(world: World, near: Workflow): void {
+  const amounts = someMore(world);
+  const limit = world.pick(Object.keys(amounts) as (keyof typeof amounts)[]);
+  const workflow = near.chain.find(({ h, machine }) => machine.isOnToday && h.budget[limit] !== undefined) ?? near;
+  send(world, workflow, 'extend', { [limit]: amounts[limit] }, expectExtended(world, workflow, limit, amounts[limit]));
+}
+
 function makeMove(world: World, { kind, target, signal }: Move): void {
   const { live } = world;
   const wakeable = live.filter(({ h }) => h.agent && !h.task);
@@ -73,6 +80,8 @@ function makeMove(world: World, { kind, target, signal }: Move): void {
         : undefined;
     case 'answer':
       return answer(world, target, signal);
+    case 'extend':
+      return workflow.machine.isOnToday ? extend(world, workflow) : undefined;
     case 'terminate':
       return end(world, workflow, 'terminated');
   }

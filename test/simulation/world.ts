@@ -2,6 +2,7 @@
 import type { HandleRecord } from '../../workflows/core/record/record.ts';
 import type { Machine } from './machine.ts';
 import type { Scenario } from './scenario.ts';
+import type { Counted, Spent } from './spend.ts';
 
 const MAX_HAPPENINGS = 30_000;
 
@@ -29,11 +30,17 @@ export class Workflow {
   draining = false;
   timerAt: number | null = null;
   onEnd: (() => void)[] = [];
-  jobs = new Map<number, { name: string; cost: number; start(): void; cancel(): void }>();
+  jobs = new Map<number, { name: string; spent: Spent; start(): void; cancel(): void }>();
 
   /** By the subtree. A model call counts from its start, at what it is going to cost. */
   tokens = 0;
+  nanoUsd = 0;
   toolCalls = 0;
+  /** The same without estimates and charges, call by call. */
+  calls: Counted[] = [];
+  lastAnswerIn = 0;
+  /** Engine 1 has had a part in counting the subtree's usage, and knows no money. */
+  unpriced = false;
   /** Part of the subtree's usage could not be found out, so its total is an estimate. */
   estimated = false;
   ownCalls = { wanted: 0, run: 0 };
@@ -70,6 +77,8 @@ export class World {
   readonly workflows = new Map<string, Workflow>();
   now = 1_000_000;
   appetite: number;
+  /** The most that any call has needed at the least. */
+  readonly mostNeeded = { tokens: 1, nanoUsd: 1 };
   /** Every call that has run and every request whose answer was accepted. */
   readonly done = new Set<string>();
   /** How many calls each transcript entry makes. */

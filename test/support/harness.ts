@@ -25,7 +25,17 @@ type Options = Omit<CreateWorkerOptions, 'connection'> & {
 };
 
 /** The options that can change while a worker runs. */
-const SHAREABLE = ['agents', 'model', 'beforeTool', 'maxConcurrentTurns', 'maxToolOutputBytes', 'telemetry', 'store'];
+const SHAREABLE = [
+  'agents',
+  'model',
+  'prices',
+  'allowances',
+  'beforeTool',
+  'maxConcurrentTurns',
+  'maxToolOutputBytes',
+  'telemetry',
+  'store',
+];
 
 const open = new Set<() => Promise<void>>();
 /** By the address of their server. */

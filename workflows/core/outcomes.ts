@@ -30,7 +30,12 @@ type Hearer<Name extends JobName> = (
   failure: JobFailure,
 ) => void;
 
-function hearCall(h: HandleRecord, { owner, started, cancel }: Job, outcome: ToolOutcome | null, { error }: JobFailure): void {
+function hearCall(
+  h: HandleRecord,
+  { owner, started, cancel }: Job,
+  outcome: ToolOutcome | null,
+  { error }: JobFailure,
+): void {
   if (!h.turn || !owner) return;
   if (outcome?.usage) h.usage = addUsage(h.usage, outcome.usage);
   if (outcome) return hearTool(h, h.turn, owner.id, outcome);

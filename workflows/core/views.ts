@@ -17,7 +17,11 @@ function snapshotOf(h: HandleRecord): WireSnapshot {
   const started = h.children.filter((child) => !child.launch);
   const children = [
     ...h.closedChildren.map(({ name, ...rest }) => ({ id: `${h.id}/${name}`, ...rest })),
-    ...started.map((child) => ({ id: idOf(h, child), taskKey: child.taskKey, ...(child.spend ?? spendOf(child.usage)) })),
+    ...started.map((child) => ({
+      id: idOf(h, child),
+      taskKey: child.taskKey,
+      ...(child.spend ?? spendOf(child.usage)),
+    })),
   ];
   const nanoUsdLeft = leftForLife(h, 'nanoUsd');
   const numberOf = ({ id }: { id: string }): number => Number(id.slice(id.lastIndexOf('.') + 1));

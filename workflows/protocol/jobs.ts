@@ -130,7 +130,8 @@ export type Question = Pick<WireRequest, 'kind' | 'prompt' | 'tool' | 'url' | 'd
 export type ToolOutcome = { usage?: Usage } & (
   | { kind: 'result'; ref: string; bytes: number; preview: string; warnings?: string[] }
   | { kind: 'suspended'; question: Question }
-  | { kind: 'delegated'; task: Delegation; spec: AgentSpec });
+  | { kind: 'delegated'; task: Delegation; spec: AgentSpec }
+);
 
 export interface BudgetJob {
   limit: ExtensibleLimit;

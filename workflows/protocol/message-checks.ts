@@ -26,7 +26,15 @@ const order = z.object({
   seq: number,
   confirmed: number,
   slot: number,
-  leases: mapOf(z.object({ granted: number, tight: flag, answered: number, refused: stop.optional(), cut: z.object({ to: number, stop: stop.optional() }).optional() })),
+  leases: mapOf(
+    z.object({
+      granted: number,
+      tight: flag,
+      answered: number,
+      refused: stop.optional(),
+      cut: z.object({ to: number, stop: stop.optional() }).optional(),
+    }),
+  ),
   ceiling: z.object({
     spent: mapOf(stop),
     tokensLeft: number.nullable(),

@@ -8,10 +8,12 @@ export const toUsd = (nanoUsd: number): number => nanoUsd / NANO;
 export interface Rates {
   input: number;
   output: number;
+  /** A fee for each call. */
+  call?: number;
 }
 
-export function costAt({ input, output }: Rates, inputTokens: number, outputTokens: number): number {
-  return Math.ceil(input * inputTokens + output * outputTokens);
+export function costAt({ input, output, call = 0 }: Rates, inputTokens: number, outputTokens: number): number {
+  return Math.ceil(input * inputTokens + output * outputTokens + call);
 }
 
 /** Such as $12.30, $0.0412 or $0.000075: cents, or three significant digits of less than a dollar. */

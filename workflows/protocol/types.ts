@@ -42,7 +42,14 @@ export type ExtensibleLimit = 'maxUsd' | 'maxTokens' | 'maxToolCalls' | 'maxWall
 export type Extension = Pick<Budget, ExtensibleLimit>;
 
 /** What can end a turn as `incomplete`. */
-export type Limit = ExtensibleLimit | `perTurn.${keyof TurnBudget}` | 'maxTurns' | 'maxChildren' | 'maxDepth' | 'maxOutputTokens' | 'allowance';
+export type Limit =
+  | ExtensibleLimit
+  | `perTurn.${keyof TurnBudget}`
+  | 'maxTurns'
+  | 'maxChildren'
+  | 'maxDepth'
+  | 'maxOutputTokens'
+  | 'allowance';
 
 /** Tokens by kind. The four kinds do not overlap, so each can be priced on its own. */
 export interface ModelUsage {

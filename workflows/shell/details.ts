@@ -56,7 +56,8 @@ export function jobSummary(h: HandleRecord, job: Job): string {
 }
 
 const count = (number: number): string => String(number).replace(/\B(?=(\d{3})+$)/g, ',');
-const tokensAndCost = (tokens: number, usd?: number): string => `${count(tokens)} tokens${usd ? `, ${formatUsd(usd)}` : ''}`;
+const tokensAndCost = (tokens: number, usd?: number): string =>
+  `${count(tokens)} tokens${usd ? `, ${formatUsd(usd)}` : ''}`;
 const time = (at: number | string): string => `${new Date(at).toISOString().slice(0, 19).replace('T', ' ')} UTC`;
 const json = (value: unknown, maxBytes: number): string => code(JSON.stringify(value) ?? 'null', maxBytes, CUT_SHORT);
 

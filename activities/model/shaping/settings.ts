@@ -5,7 +5,7 @@ import { partsOfMessage } from '../../items.ts';
 import { callsOf } from '../../transcript.ts';
 import type { Target } from '../dialects.ts';
 
-/** Under a token limit a cap is always sent. */
+/** Under a limit on tokens or money, a cap is always sent. */
 export const DEFAULT_OUTPUT_CAP = 8192;
 
 /** Where the packages for Anthropic and Bedrock take a thinking budget. They add it to the output cap. */

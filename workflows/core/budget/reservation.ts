@@ -39,7 +39,10 @@ function grantOf(h: HandleRecord, resource: 'tokens' | 'nanoUsd'): Grant {
 export function reservationOf(h: HandleRecord, turn: Turn): Pick<ModelJob, 'bound' | 'reserved' | 'granted'> {
   const { baseBytes = 0, outputCap = 0 } = h.agent ?? {};
   const [hasMoneyLimit, { cut }] = [isLimited(h, 'nanoUsd'), h.ledgers.tokens];
-  const granted = { ...(cut && { tokens: grantOf(h, 'tokens') }), ...(hasMoneyLimit && { nanoUsd: grantOf(h, 'nanoUsd') }) };
+  const granted = {
+    ...(cut && { tokens: grantOf(h, 'tokens') }),
+    ...(hasMoneyLimit && { nanoUsd: grantOf(h, 'nanoUsd') }),
+  };
   return {
     bound: { inputTokens: inputBoundOf(h, turn), baseBytes },
     ...((hasMoneyLimit || isLimited(h, 'tokens')) && { reserved: { baseBytes, outputCap } }),

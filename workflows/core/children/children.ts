@@ -2,7 +2,16 @@
 import { ENGINE } from '../../protocol/engine.ts';
 import { WINDOWS } from '../../protocol/limits.ts';
 import type { HandleInput, Order, Report } from '../../protocol/messages.ts';
-import { addUsage, byResource, estimatedUsage, noUsage, RESOURCES, spendOf, type Usage, wholeUsage } from '../../protocol/usage.ts';
+import {
+  addUsage,
+  byResource,
+  estimatedUsage,
+  noUsage,
+  RESOURCES,
+  spendOf,
+  type Usage,
+  wholeUsage,
+} from '../../protocol/usage.ts';
 import { hearClaim, unspent, withdraw } from '../budget/leases.ts';
 import { ceilingOf } from '../budget/limits.ts';
 import { addJob, childOf, confirmNextReport, idOf, isConfirmed, trace } from '../record/access.ts';
@@ -123,7 +132,14 @@ export function hearReport(h: HandleRecord, child: Child, report: Report): boole
   hearStarted(h, child);
   if (child.stage !== 'live' || report.seq <= child.reportSeq) return false;
   const { busy, parked, pausedOn, moreRequests } = report;
-  Object.assign(child, { reportSeq: report.seq, busy, parked, pausedOn, moreRequests, interruptsDone: report.interrupts });
+  Object.assign(child, {
+    reportSeq: report.seq,
+    busy,
+    parked,
+    pausedOn,
+    moreRequests,
+    interruptsDone: report.interrupts,
+  });
   delete child.quiet;
   child.confirm.wanted = report.confirm;
   takeUsage(h, child, report.usage);

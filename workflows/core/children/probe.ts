@@ -17,7 +17,13 @@ function needsProbing(h: HandleRecord, child: Child): boolean {
   if (child.watched || child.stage !== 'live') return false;
   const holds = child.slot.wanted !== null || RESOURCES.some((resource) => unspent(child, resource) > 0);
   const owes = child.answers.length > 0 || child.interruptsDone < child.interrupts || h.closing !== null;
-  return holds || owes || hasYetToResume(h, child) || child.abort !== undefined || (!child.parked && callIndexOf(h, child.number) >= 0);
+  return (
+    holds ||
+    owes ||
+    hasYetToResume(h, child) ||
+    child.abort !== undefined ||
+    (!child.parked && callIndexOf(h, child.number) >= 0)
+  );
 }
 
 /** An order to a workflow that has ended fails, so a repeated order is the probe. */

@@ -2,6 +2,7 @@
 import { ENGINE } from '../../protocol/engine.ts';
 import { WINDOWS } from '../../protocol/limits.ts';
 import type { OpenRequest, Report } from '../../protocol/messages.ts';
+import { askerPathOf, pathOf } from '../../protocol/names.ts';
 import { jsonBytes } from '../../protocol/text.ts';
 import { RESOURCES } from '../../protocol/usage.ts';
 import { isRecalled } from '../budget/leases.ts';
@@ -16,12 +17,12 @@ function firstRequests(all: OpenRequest[]): OpenRequest[] {
   return all.filter((open) => (bytes += jsonBytes(open)) <= WINDOWS.reportedRequestBytes);
 }
 
-function pausedOn(h: HandleRecord, { order }: ParentLink): string[] | undefined {
-  const own = h.turn?.pending?.outcome.pending;
-  const isFromAbove = Object.values(order.ceiling.paused).some(({ id }) => id === own?.id);
-  const ids = new Set(own && isFromAbove ? [own.id] : []);
-  for (const child of h.children) for (const id of child.pausedOn ?? []) ids.add(id);
-  return ids.size > 0 ? [...ids] : undefined;
+function pausedOn(h: HandleRecord): string[] | undefined {
+  const shown = new Set(
+    [h.turn?.pending?.outcome.pending?.id ?? [], ...h.children.map((child) => child.pausedOn ?? [])].flat(),
+  );
+  const ids = [...shown].filter((id) => (askerPathOf(h.run, id)?.length ?? Infinity) < pathOf(h.id).length);
+  return ids.length > 0 ? ids : undefined;
 }
 
 function standing(h: HandleRecord, parent: ParentLink): Omit<Report, 'seq'> {
@@ -37,7 +38,7 @@ function standing(h: HandleRecord, parent: ParentLink): Omit<Report, 'seq'> {
     // A task stays busy until its last report, which saves one between its turn's end and its close.
     busy: isBusy(h) || (h.task !== null && !closed),
     parked: !!h.turn?.pending,
-    pausedOn: pausedOn(h, parent),
+    pausedOn: pausedOn(h),
     usage: h.usage,
     returned: {},
     asks: {},

@@ -3,7 +3,7 @@ import type { ModelJob, ModelOutcome, ModelReply } from '../../protocol/jobs.ts'
 import { DEFAULTS, inlineBytesPerCall } from '../../protocol/limits.ts';
 import type { Ending, Stop } from '../../protocol/messages.ts';
 import { whole } from '../../protocol/text.ts';
-import { stoppedBy } from '../budget/limits.ts';
+import { describeStop, stoppedBy } from '../budget/limits.ts';
 import { isOnLastAnswer, isReservedFor, stopAt } from '../budget/pools.ts';
 import { reservationOf } from '../budget/reservation.ts';
 import { addJob, newEntryId, trace } from '../record/access.ts';
@@ -18,7 +18,8 @@ import { warn } from './warnings.ts';
 function planModelCall(h: HandleRecord, turn: Turn): Ending | null {
   const max = h.budget.maxTurns ?? DEFAULTS.maxTurns;
   if (turn.modelCalls >= max) return turn.plannedEnding ?? stoppedBy({ limit: 'maxTurns', max, owner: h.id });
-  if (h.budget.reserve && max > 1 && turn.modelCalls === max - 1) turn.plannedEnding ??= stoppedBy(stopAt(h, 'maxTurns', max));
+  if (h.budget.reserve && max > 1 && turn.modelCalls === max - 1)
+    turn.plannedEnding ??= stoppedBy(stopAt(h, 'maxTurns', max));
   const attempt = { number: 1, model: 0, failures: 0 };
   enterPhase(turn, { name: 'modelDue', entry: newEntryId(h), attempt, notBefore: 0 });
   return null;
@@ -67,7 +68,12 @@ export function hearModel(h: HandleRecord, turn: Turn, call: ModelJob, outcome: 
       return null;
     case 'underReserved':
       h.size += outcome.baseBytes - (h.agent?.baseBytes ?? 0) + (outcome.missingTokens ?? 0);
-      h.agent &&= { ...h.agent, baseBytes: outcome.baseBytes, outputCap: outcome.outputCap, rates: outcome.rates ?? h.agent.rates };
+      h.agent &&= {
+        ...h.agent,
+        baseBytes: outcome.baseBytes,
+        outputCap: outcome.outputCap,
+        rates: outcome.rates ?? h.agent.rates,
+      };
       enterPhase(turn, { ...again, quotes: outcome.quotes });
       return null;
     case 'compacted':
@@ -89,7 +95,8 @@ function hearReply(h: HandleRecord, turn: Turn, reply: ModelReply, planned: Endi
   enterPhase(turn, { name: 'calls' });
 
   const { fault } = reply;
-  if (fault?.stop) return planned ?? { status: 'incomplete', error: fault.error, stop: fault.stop };
+  if (fault?.stop)
+    return planned ?? { ...stoppedBy(fault.stop), error: `${describeStop(fault.stop)}, so ${fault.error}` };
   if (fault?.maxOutputTokens !== undefined) {
     const stop = { limit: 'maxOutputTokens', max: fault.maxOutputTokens, owner: h.id } as const;
     return planned ?? { status: 'incomplete', error: fault.error, stop };

@@ -60,7 +60,10 @@ export function recordResult(h: HandleRecord, turn: Turn, { ending, from }: EndP
   addResult(h, { ...fields, output: status === 'done' ? output : undefined, status, error, stop }, turn.after);
   for (let number = turn.number + 1; number <= (turn.cancelledAfter ?? 0); number++)
     addEmptyResult(h, number, INTERRUPTED);
-  trace(h, `turn ${turn.number} ${status}${fields.usd ? ` for ${formatUsd(fields.usd)}` : ''}${error ? `: ${error}` : ''}`);
+  trace(
+    h,
+    `turn ${turn.number} ${status}${fields.usd ? ` for ${formatUsd(fields.usd)}` : ''}${error ? `: ${error}` : ''}`,
+  );
 
   const wake = h.verbs.find(({ wait }) => wait?.until === 'admitted' && wait.turn === turn.number);
   if (wake && from === 'refused') tellWhenConfirmed(h, wake, { ok: false, error: error ?? '', limit: stop?.limit });

@@ -141,7 +141,9 @@ export function advanceReplies(h: HandleRecord): void {
     }
     if (wait?.until === 'closed' && (isClosedForGood(h) || record.key === undefined)) tell(h, record, OK);
     const isDone =
-      wait?.until === 'resumed' ? haveResumed(h, wait.requests) : wait?.until === 'interrupted' && isInterruptDone(h, wait.turn);
+      wait?.until === 'resumed'
+        ? haveResumed(h, wait.requests)
+        : wait?.until === 'interrupted' && isInterruptDone(h, wait.turn);
     if (isDone) {
       tellWhenConfirmed(h, record, OK);
       wait = record.wait;
