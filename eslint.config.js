@@ -10,7 +10,13 @@ const CORE_FOLDERS = ['record', 'budget', 'requests', 'children', 'turn', 'verbs
 const ONE_WAY = 'Imports run one way: see docs/architecture.md.';
 const NO_NATIVE_MODULE = {
   regex: '^(@temporalio/(worker|testing|activity)|libsql|pg)$',
-  message: 'The client talks to Temporal alone and loads no native module.',
+  message: 'The client loads no native module.',
+};
+
+const STORE_TYPES_ONLY = {
+  regex: '^(\\.\\./)+store/',
+  allowTypeImports: true,
+  message: 'The client is given an open store, and loads no database driver.',
 };
 
 const DETERMINISTIC = { regex: '^node:', message: 'Workflow code is deterministic.' };
@@ -51,12 +57,18 @@ export default defineConfig(
   },
   { rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] } },
   { files: ['test/**'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
-  mayImport(['cli/**'], ['cli', 'client', 'worker']),
-  mayImport(['worker/**'], ['worker', 'activities', 'client']),
+  mayImport(['cli/**'], ['cli', 'client', 'store', 'worker']),
+  mayImport(['worker/**'], ['worker', 'activities', 'client', 'store']),
   mayImport(['activities/**'], ['activities', 'store']),
   mayImport(['store/**'], ['store']),
-  mayImport(['client/**'], ['client'], NO_NATIVE_MODULE),
-  mayImport(['client/operations/**'], ['client'], NO_NATIVE_MODULE, upwardsOnlyTo('errors.ts|transport/')),
+  mayImport(['client/**'], ['client', 'store'], NO_NATIVE_MODULE, STORE_TYPES_ONLY),
+  mayImport(
+    ['client/operations/**'],
+    ['client', 'store'],
+    NO_NATIVE_MODULE,
+    STORE_TYPES_ONLY,
+    upwardsOnlyTo('errors.ts|transport/'),
+  ),
   mayImport(['client/transport/**'], ['client'], NO_NATIVE_MODULE, upwardsOnlyTo('errors.ts')),
   mayImport(['workflows/**'], ['workflows'], DETERMINISTIC),
   mayImport(['workflows/protocol/**'], [], DETERMINISTIC, { regex: '^\\.\\./', message: ONE_WAY }),

@@ -12,7 +12,7 @@ export const standalone = {
   moduleNameMapper: {
     '^coppice$': '<rootDir>/activities/index.ts',
     '^coppice/testing$': '<rootDir>/worker/testing/index.ts',
-    '^coppice/(client|worker|workflows)$': '<rootDir>/$1/index.ts',
+    '^coppice/(client|store|worker|workflows)$': '<rootDir>/$1/index.ts',
   },
   modulePathIgnorePatterns: ['<rootDir>/dist', '<rootDir>/test/bench'],
 };

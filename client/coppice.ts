@@ -1,9 +1,11 @@
 import type { Client } from '@temporalio/client';
+import type { Store } from '../store/store.ts';
 import { DEFAULTS } from '../workflows/protocol/limits.ts';
 import type { Result, TreeInput } from '../workflows/protocol/types.ts';
 import { parseTreeId } from '../workflows/protocol/verbs.ts';
-import { connect, type ConnectOptions } from './transport/connect.ts';
+import { connect, type ServerOptions } from './transport/connect.ts';
 import { accepted, refusal } from './errors.ts';
+import { type AllowanceUsage, readAllowance } from './operations/allowance.ts';
 import { checkOptions } from './operations/input.ts';
 import { Link } from './transport/link.ts';
 import { listTrees, type TreeInfo } from './operations/list.ts';
@@ -15,7 +17,11 @@ export interface CoppiceOptions {
   client: Client;
   /** Where new trees start. Default: `coppice`. */
   taskQueue?: string;
+  /** The workers' store, from `openStore`, which `allowance` needs. It stays yours to close. */
+  store?: Store;
 }
+
+export interface ConnectOptions extends ServerOptions, Omit<CoppiceOptions, 'client'> {}
 
 export interface StartOptions extends TreeInput {
   /** Default: a random one. */
@@ -31,27 +37,38 @@ function checkTaskQueue(taskQueue: unknown): void {
   throw refusal({ error: 'taskQueue: expected the name of a task queue' });
 }
 
-/** Starts trees and finds them again. It talks to Temporal alone. */
+const HOW_TO_OPEN = "`store: await openStore(location)`, with openStore from 'coppice/store'";
+
+function checkStore(store: Store | undefined): void {
+  if (store === undefined || typeof store?.allowances?.read === 'function') return;
+  throw refusal({ error: `store: expected an open store, as in ${HOW_TO_OPEN}` });
+}
+
+/** Starts trees and finds them again. It talks to Temporal, and to the store if it is given one. */
 export class Coppice {
   readonly client: Client;
   readonly #link: Link;
+  readonly #store: Store | undefined;
   #ownsConnection = false;
 
   constructor(options: CoppiceOptions) {
-    checkOptions('Coppice', options, ['client', 'taskQueue']);
+    checkOptions('Coppice', options, ['client', 'taskQueue', 'store']);
+    checkStore(options.store);
     checkTaskQueue(options.taskQueue);
     if (!options.client?.workflow) {
       throw refusal({ error: 'Coppice: client: expected a Temporal Client; or use `await Coppice.connect()`' });
     }
     this.client = options.client;
+    this.#store = options.store;
     this.#link = new Link(options.client, options.taskQueue ?? DEFAULTS.taskQueue);
   }
 
   /** Connects as Temporal's `TEMPORAL_*` variables and profiles say, or else to this folder's embedded server. */
   static async connect(options: ConnectOptions = {}): Promise<Coppice> {
-    checkOptions('connect', options, ['taskQueue', 'address', 'namespace', 'connection', 'dataConverter']);
+    checkOptions('connect', options, ['taskQueue', 'address', 'namespace', 'connection', 'dataConverter', 'store']);
+    checkStore(options.store);
     checkTaskQueue(options.taskQueue);
-    const coppice = new Coppice({ client: await connect(options), taskQueue: options.taskQueue });
+    const coppice = new Coppice({ client: await connect(options), taskQueue: options.taskQueue, store: options.store });
     coppice.#ownsConnection = true;
     return coppice;
   }
@@ -90,7 +107,14 @@ export class Coppice {
     throw refusal({ error: 'list: limit: expected a whole number from 1 up' });
   }
 
-  /** Ends this client's waits and streams, and the connection if `connect` made it. The trees go on. */
+  /** What all trees have used of an allowance in its present period. It needs the `store` option, and no worker. */
+  async allowance(id: string): Promise<AllowanceUsage> {
+    const store = this.#store;
+    if (!store) throw refusal({ error: `allowance: this client has no store. Give it the option ${HOW_TO_OPEN}` });
+    return this.#link.race([() => readAllowance(store, id)]);
+  }
+
+  /** Ends this client's waits and streams, and the connection if `connect` made it. Trees go on, and the store stays open. */
   async close(): Promise<void> {
     await this.#link.close();
     if (this.#ownsConnection) await this.client.connection.close();

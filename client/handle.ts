@@ -1,5 +1,5 @@
 import type { ModelMessage } from 'ai';
-import type { Budget, Context, Reply, Request, Result, Snapshot } from '../workflows/protocol/types.ts';
+import type { Budget, Context, Extension, Reply, Request, Result, Snapshot } from '../workflows/protocol/types.ts';
 import { mapBounded } from './transport/async.ts';
 import { readMessages, wholeRequest, wholeSnapshot } from './operations/errands.ts';
 import { checkOptions } from './operations/input.ts';
@@ -84,6 +84,11 @@ export class Handle {
   /** Aborts the turn and leaves the handle idle. On the root it reaches the whole tree. */
   interrupt(options: VerbOptions = {}): Promise<Reply> {
     return send(this.#target, 'interrupt', options);
+  }
+
+  /** Adds to limits that this handle has. Work that is suspended on one of them goes on. */
+  extend(amounts: Extension & VerbOptions): Promise<Reply> {
+    return send(this.#target, 'extend', amounts);
   }
 
   /** Closes the handle and all below it, and returns when they have closed. */

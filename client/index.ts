@@ -2,6 +2,7 @@ export type {
   Answer,
   Budget,
   Context,
+  Extension,
   HandleState,
   InboxItem,
   Limit,
@@ -12,8 +13,7 @@ export type {
   Result,
   Snapshot,
 } from '../workflows/protocol/types.ts';
-export type { ConnectOptions } from './transport/connect.ts';
-export { Coppice, type CoppiceOptions, type RunOptions, type StartOptions } from './coppice.ts';
+export { type ConnectOptions, Coppice, type CoppiceOptions, type RunOptions, type StartOptions } from './coppice.ts';
 export { CoppiceError, type ErrorCode } from './errors.ts';
 export {
   type CloseOptions,
@@ -23,6 +23,7 @@ export {
   type VerbOptions,
   type WakeOptions,
 } from './handle.ts';
+export type { AllowanceUsage } from './operations/allowance.ts';
 export type { TreeInfo } from './operations/list.ts';
 export type { StreamEvent, StreamOptions } from './operations/stream.ts';
 export { Tree } from './tree.ts';

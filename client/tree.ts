@@ -1,7 +1,7 @@
 import { LIMITS } from '../workflows/protocol/limits.ts';
 import { HANDLE_ID, ROOT, workflowIdOf } from '../workflows/protocol/names.ts';
 import { preview, utf8Bytes } from '../workflows/protocol/text.ts';
-import type { Answer, Reply, Request, Result, Snapshot } from '../workflows/protocol/types.ts';
+import type { Answer, Extension, Reply, Request, Result, Snapshot } from '../workflows/protocol/types.ts';
 import { mapBounded } from './transport/async.ts';
 import { deleteTree } from './operations/delete.ts';
 import { wholeSnapshot } from './operations/errands.ts';
@@ -76,10 +76,15 @@ export class Tree {
 
   /** Answers, then gives the next Result, with the output of `typeof agent`. */
   resume<Agent>(this: OnlyIfAgent<Agent>, answer: Answer & VerbOptions): Promise<Result<OutputOf<Agent>>>;
-  /** Answers, then gives the next Result of the asker's top-level ancestor. A refusal is thrown. */
+  /** Answers, then gives the next Result of the highest turn that waits on the request. A refusal is thrown. */
   resume<Output = unknown>(answer: Answer & VerbOptions): Promise<Result<Output>>;
   resume(answer: Answer & VerbOptions): Promise<Result> {
     return resume(this.#root, answer);
+  }
+
+  /** Adds to the limits of the whole tree, which are the root's. */
+  extend(amounts: Extension & VerbOptions): Promise<Reply> {
+    return this.root.extend(amounts);
   }
 
   close(options?: CloseOptions): Promise<Reply> {

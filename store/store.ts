@@ -14,7 +14,10 @@ export interface Entry {
   body: string;
 }
 
-/** Append-only storage for conversations, shared by all the workers of a task queue. */
+/**
+ * Storage for conversations and allowances, shared by all the workers of a task queue. Only `openStore` makes one.
+ * Of its members only `close` is public: the rest may change in any release.
+ */
 export interface Store {
   /**
    * Adds the entry unless its id is taken. Resolves to undefined if it was added, else to the body that stands.

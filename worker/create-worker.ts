@@ -5,8 +5,8 @@ import { resolveNamespace } from '../client/transport/resolve.ts';
 import { DEFAULTS } from '../workflows/protocol/limits.ts';
 import { workflowBundle } from './bundle.ts';
 import { connect, type Server } from './connect.ts';
+import { storeLocation } from './store-location.ts';
 
-const DEFAULT_STORE = '.coppice/store.db';
 const CACHED_WORKFLOWS = 1_000;
 
 const SET_BY_COPPICE = ['connection', 'namespace', 'taskQueue', 'workflowBundle'] as const;
@@ -57,7 +57,7 @@ const OPTIONS = Object.keys({
 export async function createWorker(options: CreateWorkerOptions): Promise<CoppiceWorker> {
   checkNames(options);
   const { store, connection, namespace, taskQueue = DEFAULTS.taskQueue, temporal = {}, ...host } = options;
-  const location = store ?? (process.env.COPPICE_STORE || DEFAULT_STORE);
+  const location = storeLocation(store);
   const ours = await openActivities(host, location, temporal.maxConcurrentActivityTaskExecutions);
   let server: Server | undefined;
   const release = async (): Promise<void> => void (await Promise.all([ours.close(), server?.close()]));

@@ -5,14 +5,14 @@ import { parseVerb } from '../../workflows/protocol/verbs.ts';
 import { accepted, ifNotFound, refusal } from '../errors.ts';
 import { parseAsJson } from './input.ts';
 import type { Target } from '../transport/target.ts';
-import { explained, survey } from './survey.ts';
+import { explained, survey, walk } from './survey.ts';
 import { send } from './verbs.ts';
 import { progressOf, wait } from './wait.ts';
 
 const isInTurn = ({ snapshot }: Survey): boolean => snapshot.state === 'running' || snapshot.state === 'suspended';
 const hasHadTurn = ({ snapshot }: Survey): boolean => (snapshot.lastResult?.turn ?? 0) > 0;
 
-/** The highest handle on the way to the asker that is in a turn. One that is not would never give a next Result. */
+/** The highest handle that is in a turn, on the way to the asker or else below it. One that is not would never give a next Result. */
 async function topOf(root: Target, requestId: string): Promise<Target> {
   const above = [await survey(root)];
   for (const number of askerPathOf(above[0]?.run ?? '', requestId) ?? []) {
@@ -22,9 +22,23 @@ async function topOf(root: Target, requestId: string): Promise<Target> {
     if (!found) break;
     above.push(found);
   }
-  // A repeat of an answer may come after the turn has ended.
-  const top = above.find(isInTurn) ?? above.find(hasHadTurn);
+  const top = above.find(isInTurn) ?? (await topAtRest(root, above, requestId));
   return { ...root, handle: top?.snapshot.id ?? root.handle };
+}
+
+/** A handle at rest, such as the root of `start`, asks for more budget on behalf of the turns below it. */
+async function topAtRest(root: Target, above: Survey[], requestId: string): Promise<Survey | undefined> {
+  const asker = above.at(-1)!;
+  const isOpen = asker.requests.some(({ id }) => id === requestId);
+  // A repeat of an answer may come after the turn has ended.
+  const ended = above.find(hasHadTurn);
+  if (ended && !isOpen) return ended;
+
+  const below = await walk({ ...root, handle: asker.snapshot.id }, (each) =>
+    isInTurn(each) ? [] : each.snapshot.children.map(({ id }) => id),
+  );
+  const waiting = below.find((each) => isInTurn(each) && each.snapshot.pendingReq?.id === requestId);
+  return waiting ?? below.find(isInTurn) ?? ended ?? below.find(hasHadTurn);
 }
 
 export async function resume(root: Target, given: unknown): Promise<Result> {

@@ -4,9 +4,7 @@ import { deadlines } from './deadlines.ts';
 import { GRPC, grpcCodeOf, noServer, rootMessageOf } from './faults.ts';
 import { resolveClientServer, resolveNamespace } from './resolve.ts';
 
-export interface ConnectOptions {
-  /** Default: `coppice`. */
-  taskQueue?: string;
+export interface ServerOptions {
   /** Default: TEMPORAL_ADDRESS or the profile's, else the embedded server of this folder, else `localhost:7233`. */
   address?: string;
   /** Default: TEMPORAL_NAMESPACE or the profile's, else `default`. */
@@ -17,7 +15,7 @@ export interface ConnectOptions {
   dataConverter?: ClientOptions['dataConverter'];
 }
 
-export async function connect(options: ConnectOptions): Promise<Client> {
+export async function connect(options: ServerOptions): Promise<Client> {
   const server = await resolveClientServer(options.connection, options.address);
   const { address, channelArgs } = server;
   try {

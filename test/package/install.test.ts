@@ -47,6 +47,8 @@ test.each([
   try {
     await coppice('init');
     expect(await coppice('run', 'assistant', 'hello')).toMatch(/You said: hello\n$/);
+    const script = "await (await (await import('coppice/store')).openStore('.coppice/store.db')).close()";
+    await sh(dir, ['node', '--input-type=module', '-e', script], env);
   } finally {
     await coppice('stop');
   }
@@ -61,4 +63,5 @@ test('publint finds nothing wrong with the tarball', async () => {
 test('the types resolve for every ESM consumer', async () => {
   const report = await sh(scratch, [join(REPOSITORY, 'node_modules/.bin/attw'), tarball, '--profile', 'esm-only']);
   expect(report).toMatch('coppice/testing');
+  expect(report).toMatch('coppice/store');
 });

@@ -45,6 +45,11 @@ test('the time-skipping server skips a month', async () => {
   }
 }, 300_000);
 
+test("the kit's client reads allowances from the kit's store", async () => {
+  await start({ agents: billing().agents, store: ':memory:' });
+  expect(await kit.coppice.allowance('acme')).toMatchObject({ usd: 0, since: null });
+});
+
 test('an approval given after 30 days and a deploy runs the tool once', async () => {
   const { agents, model, execute } = billing();
   await start({ agents });

@@ -2,7 +2,8 @@
 import { openai } from '@ai-sdk/openai';
 import { tool as sdkTool } from 'ai';
 import { agent, type Request, suspend, tool } from 'coppice';
-import type { Coppice, Handle, Result, Tree } from 'coppice/client';
+import { type AllowanceUsage, Coppice, type Handle, type Result, type Tree } from 'coppice/client';
+import { openStore, type Store } from 'coppice/store';
 import { createWorker } from 'coppice/worker';
 import { z } from 'zod';
 
@@ -91,3 +92,12 @@ agent('a', { does: 'x', budget: { maxToken: 1 } });
 tool({ inputSchema: z.object({}) });
 // @ts-expect-error Only tokens, tool calls and time can be extended.
 agent('a', { does: 'x', onBudget: () => ({ extend: { maxDepth: 1 } }) });
+
+const store: Store = await openStore(':memory:');
+const billed = await Coppice.connect({ store, taskQueue: 'q' });
+is<AllowanceUsage>()(await billed.allowance('tenant:acme'));
+await billed.tree('t').extend({ maxUsd: 1, key: 'k' });
+// @ts-expect-error The client takes an open store, not its location.
+await Coppice.connect({ store: 'store.db' });
+// @ts-expect-error Depth cannot be extended.
+await handle.extend({ maxDepth: 1 });

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { TestWorkflowEnvironment } from '@temporalio/testing';
 import type { Coppice } from '../../client/index.ts';
+import { openStore, type Store } from '../../store/index.ts';
 import type { CreateWorkerOptions } from '../create-worker.ts';
 
 type WorkerSettings = Omit<CreateWorkerOptions, 'connection' | 'namespace'>;
@@ -24,7 +25,7 @@ export interface TestKit {
   close(): Promise<void>;
 }
 
-/** A Temporal test server, a worker in this process and a client for them. */
+/** A Temporal test server, a worker in this process and a client for them, which has the worker's store. */
 export async function testKit({ env: given, ...options }: TestKitOptions): Promise<TestKit> {
   // Loaded here so that a program that wants only scriptedModel loads no native module.
   const { Client, Connection } = await import('@temporalio/client');
@@ -37,13 +38,16 @@ export async function testKit({ env: given, ...options }: TestKitOptions): Promi
   const dir = await mkdtemp(join(tmpdir(), 'coppice-test-'));
   // Named outright, or the worker would follow TEMPORAL_NAMESPACE.
   const { namespace = 'default', nativeConnection } = env;
-  const { taskQueue = `coppice-${randomUUID()}`, store = join(dir, 'store.db') } = options;
+  const { taskQueue = `coppice-${randomUUID()}` } = options;
+  // The client and each worker open the store for themselves, so one in memory would not be the same for them.
+  const store = options.store === undefined || options.store === ':memory:' ? join(dir, 'store.db') : options.store;
   // The environment's own client skips time whenever a result is awaited, which would expire requests unasked.
   // Coppice retries by itself. The SDK's retries are left out, since one that is due after close throws uncaught.
   const connection = Connection.lazy({ ...env.connectionOptions, address: env.address, interceptors: [] });
   const dataConverter = options.temporal?.dataConverter ?? env.client.options.dataConverter;
   const client = new Client({ connection, namespace, dataConverter, interceptors: env.client.options.interceptors });
-  const coppice = new Coppice({ client, taskQueue });
+  let coppice: Coppice | undefined;
+  let clientStore: Store | undefined;
   let stopWorker: (() => Promise<void>) | undefined;
   let closing: Promise<void> | undefined;
 
@@ -64,10 +68,10 @@ export async function testKit({ env: given, ...options }: TestKitOptions): Promi
 
   async function closeAll(): Promise<void> {
     try {
-      await coppice.close();
+      await coppice?.close();
       await stopWorker?.();
     } finally {
-      await connection.close();
+      await Promise.all([connection.close(), clientStore?.close()]);
       if (!given) await env.teardown();
       await rm(dir, { recursive: true, force: true });
     }
@@ -76,6 +80,8 @@ export async function testKit({ env: given, ...options }: TestKitOptions): Promi
 
   try {
     await restartWorker();
+    clientStore = await openStore(store);
+    coppice = new Coppice({ client, taskQueue, store: clientStore });
     return { coppice, env, skip, restartWorker, close };
   } catch (error) {
     await close();
