@@ -4,7 +4,7 @@ import { workflowIdOf } from '../workflows/protocol/names.ts';
 import type { Request, Result } from '../workflows/protocol/types.ts';
 import { readAnswer, canAsk } from './read-answer.ts';
 import { EXIT } from './exit.ts';
-import { commandLine, howToAnswer } from './hints.ts';
+import { commandLine, howToAnswer, howToExtend } from './hints.ts';
 import type { Target } from './input.ts';
 import { LiveTree } from './live.ts';
 import { requestText, resultSummary, resultText, warningLines } from './render.ts';
@@ -49,6 +49,8 @@ function report({ options }: CommandContext, result: Result): number {
   if (result.pending && options.json) note(howToAnswer(options, result.pending));
   for (const line of warningLines(paint, result)) note(line);
   note(resultSummary(paint, result));
+  const hint = howToExtend(options, result);
+  if (hint) note(hint);
   return EXIT[result.status];
 }
 

@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
 import { messageOf } from '../workflows/protocol/text.ts';
+import { budgetFlags, limitFlags } from './budget-flags.ts';
 import { EXIT, Leaving, UsageError } from './exit.ts';
 import { jsonArgument, secondsArgument, turnArgument } from './input.ts';
 import { captureConsole, draw, note, paint, print } from './screen.ts';
@@ -19,7 +20,7 @@ Exit codes:
 Examples:
   coppice init
   coppice run assistant "What is a coppice?"
-  git diff | coppice run assistant --json --budget '{"maxTokens":50000}'
+  git diff | coppice run assistant --json --max-tokens 50000
   coppice tree ticket-17 --watch`;
 
 const verbs = (): Promise<typeof import('./commands/verbs.ts')> => import('./commands/verbs.ts');
@@ -43,14 +44,15 @@ function describe(finish: (code: number) => void): Command {
     .addHelpText('after', FOOTER)
     .exitOverride();
 
-  const add = (usage: string, summary: string, load: () => Promise<Handler>): Command => {
+  const add = (usage: string, summary: string, load: () => Promise<Handler>, flags: Option[] = []): Command => {
     const command = program.command(usage).description(summary);
+    for (const flag of flags) command.addOption(flag);
     return command.action(async () => {
       const args = [...(command.processedArgs as unknown[]), command.optsWithGlobals()];
       finish(await (await load())(...(args as never[])));
     });
   };
-  const budget = new Option('--budget <json>', `limits, such as '{"maxTokens":50000}'`).argParser(jsonArgument);
+  const budget = budgetFlags();
   const context = new Option('--context <json>', 'for tools and hooks; the model does not see it').argParser(
     jsonArgument,
   );
@@ -60,10 +62,14 @@ function describe(finish: (code: number) => void): Command {
 
   program.commandsGroup('Get going:').helpCommand(true);
   add('init', 'write an agents.ts that works', async () => (await import('./commands/init.ts')).init);
-  add('run <agent> [prompt]', 'run an agent; without a prompt, read standard input', async () => (await verbs()).run)
+  add(
+    'run <agent> [prompt]',
+    'run an agent; without a prompt, read standard input',
+    async () => (await verbs()).run,
+    budget,
+  )
     .addOption(id)
     .option('--again', 'if the tree with this id has ended, run anew instead of printing its result')
-    .addOption(budget)
     .addOption(context);
   add(
     'dev [file]',
@@ -83,6 +89,11 @@ function describe(finish: (code: number) => void): Command {
   add('transcript <id>', "print a handle's conversation", async () => (await views()).transcript);
   add('trace <id>', "print a tree's recent transitions", async () => (await views()).trace);
   add('requests <id>', 'list the open requests at or below a handle', async () => (await views()).requests);
+  add(
+    'allowance <name>',
+    'show what an allowance has used; needs only the store',
+    async () => (await import('./commands/allowance.ts')).allowance,
+  );
 
   program.commandsGroup('Drive:');
   add('answer <id> <request>', 'answer a request, and wait for the result', async () => (await verbs()).answer)
@@ -94,12 +105,10 @@ function describe(finish: (code: number) => void): Command {
     .option('--by <name>', 'who answers (default: your user name)')
     .addOption(detach)
     .addOption(key);
-  add('start', 'start an empty tree, and print its id', async () => (await verbs()).start)
+  add('start', 'start an empty tree, and print its id', async () => (await verbs()).start, budget)
     .addOption(id)
-    .addOption(budget)
     .addOption(context);
-  add('spawn <id> <agent>', 'add a child, and print its id', async () => (await verbs()).spawn)
-    .addOption(budget)
+  add('spawn <id> <agent>', 'add a child, and print its id', async () => (await verbs()).spawn, budget)
     .addOption(context)
     .addOption(key);
   add('post <id> [text]', 'add to an inbox; without a text, read standard input', async () => (await verbs()).post)
@@ -113,6 +122,12 @@ function describe(finish: (code: number) => void): Command {
   add('wait <id>', 'wait for the result of a handle or a run', async () => (await verbs()).wait)
     .option('--turn <number>', 'the turn to wait for', turnArgument)
     .option('--timeout <seconds>', 'stop waiting after this long; the turn goes on', secondsArgument);
+  add(
+    'extend <id>',
+    "add to a tree's or a handle's limits",
+    async () => (await verbs()).extend,
+    limitFlags((what) => `${what} to add`),
+  ).addOption(key);
   add('interrupt <id>', "abort a handle's turn", async () => (await verbs()).interrupt).addOption(key);
   add('close <id>', 'close a handle or tree, and all below it', async () => (await verbs()).close)
     .option('--force', 'give running turns no time to finish')

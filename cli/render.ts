@@ -1,6 +1,8 @@
 // How trees, requests and results read. Nothing here does I/O.
 import { stripVTControlCharacters } from 'node:util';
 import type { ModelMessage } from 'ai';
+import type { AllowanceUsage } from '../client/index.ts';
+import { formatUsd } from '../workflows/protocol/money.ts';
 import { ROOT, workflowIdOf } from '../workflows/protocol/names.ts';
 import type { Request, Result, Snapshot } from '../workflows/protocol/types.ts';
 import { count, exact, json, oneLine, quoted, safe, type Paint, type Style } from './text.ts';
@@ -25,9 +27,14 @@ export function statusOf(paint: Paint, { state, lastResult }: Snapshot): string 
   return `${paintStatus(paint, state)}, ${paintStatus(paint, lastResult.status)}${lastResult.limit ? ` (${lastResult.limit})` : ''}`;
 }
 
-function spendOf({ state, usageTotal, poolTokens, toolCallsTotal }: Snapshot): string {
+/** Nothing if the dollars are not known. */
+const andDollars = (usd: number | undefined): string => (usd === undefined ? '' : `, ${formatUsd(usd)}`);
+
+function spendOf({ state, usageTotal, poolTokens, usdTotal, poolUsd, toolCallsTotal }: Snapshot): string {
+  const hasUsdLeft = usdTotal !== undefined && poolUsd !== undefined && state !== 'closed';
+  const dollars = andDollars(usdTotal) + (hasUsdLeft ? ` (${formatUsd(Math.max(0, poolUsd))} left)` : '');
   const left = poolTokens === null || state === 'closed' ? '' : ` (${poolTokens.toLocaleString('en-US')} left)`;
-  return `${count(usageTotal, 'token')}${left}, ${count(toolCallsTotal, 'tool call')}`;
+  return `${count(usageTotal, 'token')}${left}${dollars}, ${count(toolCallsTotal, 'tool call')}`;
 }
 
 export function treeLines(paint: Paint, tree: string, snapshots: Snapshot[]): string[] {
@@ -89,13 +96,29 @@ export function resultText({ text, output }: Result): string {
   return output === undefined || output === text ? safe(text) : json(output, 2);
 }
 
-export function resultSummary(paint: Paint, { status, error, turns, totalTokens }: Result): string {
-  const spend = paint('dim', `(${count(turns, 'model call')}, ${count(totalTokens, 'token')})`);
+export function resultSummary(paint: Paint, { status, error, turns, totalTokens, usd }: Result): string {
+  const spend = paint('dim', `(${count(turns, 'model call')}, ${count(totalTokens, 'token')}${andDollars(usd)})`);
   return `${paintStatus(paint, status)}${error ? `: ${oneLine(error)}` : ''} ${spend}`;
 }
 
 export function warningLines(paint: Paint, { warnings = [] }: Result): string[] {
   return warnings.map((warning) => `${paint('yellow', 'warning')}: ${oneLine(warning)}`);
+}
+
+function childText(tree: string, { id, usageTotal, usdTotal }: Snapshot['children'][number]): string {
+  const spend = usageTotal === undefined ? '' : `: ${count(usageTotal, 'token')}${andDollars(usdTotal)}`;
+  return oneLine(workflowIdOf(tree, id)) + spend;
+}
+
+export function allowanceText(id: string, { since, reserved, ...used }: AllowanceUsage): string {
+  const spend = ({ usd, tokens, requests }: typeof used): string =>
+    `${formatUsd(usd)}, ${count(tokens, 'token')}, ${count(requests, 'request')}`;
+  return table([
+    ['Allowance', oneLine(id)],
+    ['Used', spend(used)],
+    ...(reserved ? [['Reserved', spend(reserved)]] : []),
+    ['Since', since ?? 'never used'],
+  ]).join('\n');
 }
 
 export function snapshotText(paint: Paint, tree: string, snapshot: Snapshot): string {
@@ -105,11 +128,11 @@ export function snapshotText(paint: Paint, tree: string, snapshot: Snapshot): st
     ...(def ? [['Agent', def]] : []),
     ['State', paintStatus(paint, snapshot.state)],
     ['Spent', `${spendOf(snapshot)}, ${count(snapshot.turnsTotal, 'model call')} of its own`],
-    ...Object.entries(usageByModel).map(([model, { input, cacheRead, cacheWrite, output, estimated }]) => [
+    ...Object.entries(usageByModel).map(([model, { input, cacheRead, cacheWrite, output, estimated, usd }]) => [
       'Model',
-      `${oneLine(model)}: ${input} input, ${cacheRead} cache read, ${cacheWrite} cache write, ${output} output${estimated ? ` (${estimated} estimated)` : ''}`,
+      `${oneLine(model)}: ${input} input, ${cacheRead} cache read, ${cacheWrite} cache write, ${output} output${estimated ? ` (${estimated} estimated)` : ''}${andDollars(usd)}`,
     ]),
-    ...children.map((child) => ['Child', oneLine(workflowIdOf(tree, child.id))]),
+    ...children.map((child) => ['Child', childText(tree, child)]),
     ...inbox.map(({ from, channel, text }) => ['Inbox', oneLine(`${from} on ${channel}: ${text}`)]),
     ...refusals.map(({ at, verb, error }) => ['Refused', oneLine(`${verb} at ${at}: ${error}`)]),
     ...(lastResult ? [[`Turn ${lastResult.turn}`, resultSummary(paint, lastResult)]] : []),

@@ -4,17 +4,18 @@ import type { Tree } from '../../client/index.ts';
 import { AGENT_NAME, ROOT, workflowIdOf } from '../../workflows/protocol/names.ts';
 import type { Reply } from '../../workflows/protocol/types.ts';
 import { parseTreeId, parseTreeInput, parseVerb } from '../../workflows/protocol/verbs.ts';
+import { type BudgetFlags, budgetOf, extensionOf, type LimitFlags } from '../budget-flags.ts';
 import { userName } from '../read-answer.ts';
 import { EXIT, UsageError } from '../exit.ts';
 import { follow } from '../follow.ts';
-import { commandLine } from '../hints.ts';
+import { commandLine, howToExtend } from '../hints.ts';
 import { checked, targetOf, textOf, treeOf } from '../input.ts';
 import { note, print } from '../screen.ts';
 import { withContext, type CommonOptions, type CommandContext } from '../context.ts';
 import { oneLine } from '../text.ts';
 
 type Options<Own> = CommonOptions & { key?: string } & Own;
-type TreeOptions = Options<{ id?: string; budget?: unknown; context?: unknown }>;
+type TreeOptions = Options<BudgetFlags & { id?: string; context?: unknown }>;
 
 const mintId = (prefix: string): string => `${prefix}-${randomBytes(4).toString('hex')}`;
 
@@ -35,9 +36,8 @@ export async function run(
   text: string | undefined,
   options: TreeOptions & { again?: boolean },
 ): Promise<number> {
-  const { budget, context } = options;
   const prompt = await textOf('prompt', text);
-  const input = checked(parseTreeInput({ agent, prompt, budget, context }));
+  const input = checked(parseTreeInput({ agent, prompt, budget: budgetOf(options), context: options.context }));
   const id = checked(parseTreeId(options.id ?? mintId(AGENT_NAME.test(agent) ? agent : 'tree')));
   return withContext(options, {}, async (ctx) => {
     const { coppice } = ctx;
@@ -49,7 +49,7 @@ export async function run(
 }
 
 export async function start(options: TreeOptions): Promise<number> {
-  const input = checked(parseTreeInput({ budget: options.budget, context: options.context }));
+  const input = checked(parseTreeInput({ budget: budgetOf(options), context: options.context }));
   const id = checked(parseTreeId(options.id ?? mintId('tree')));
   return withContext(options, { passive: true }, async ({ coppice }) => {
     await coppice.start({ id, ...input });
@@ -60,8 +60,8 @@ export async function start(options: TreeOptions): Promise<number> {
 
 export async function spawn(id: string, agent: string, options: TreeOptions): Promise<number> {
   const { tree, handle } = targetOf(id);
-  const { budget, context, key } = options;
-  const { agent: name, ...input } = checked(parseVerb('spawn', { agent, budget, context, key }));
+  const { context, key } = options;
+  const { agent: name, ...input } = checked(parseVerb('spawn', { agent, budget: budgetOf(options), context, key }));
   return withContext(options, { tree, hooksOnly: true }, async ({ coppice }) => {
     const child = await coppice.tree(tree).handle(handle).spawn(name, input);
     const childId = workflowIdOf(tree, child.id);
@@ -95,7 +95,11 @@ export async function wake(
   );
   return withContext(options, { tree, passive: options.detach }, async (ctx) => {
     const reply = await ctx.coppice.tree(tree).handle(handle).wake(prompt, input);
-    return reply.ok && !options.detach ? follow(ctx, { tree, handle, turn: reply.turn }) : detached(ctx, reply, id);
+    if (reply.ok && !options.detach) return follow(ctx, { tree, handle, turn: reply.turn });
+    const code = detached(ctx, reply, id);
+    const hint = !reply.ok && howToExtend(ctx.options, { tree, handle, ...reply });
+    if (hint) note(hint);
+    return code;
   });
 }
 
@@ -130,20 +134,36 @@ export async function answer(id: string, request: string, options: AnswerOptions
   return withContext(options, { tree, passive: options.detach }, async (ctx) => {
     const handle = await topOf(ctx.coppice.tree(tree), request);
     const reply = await ctx.coppice.tree(tree).answer(given);
+    if (!handle) return replied(options, reply, 'Accepted. No turn was waiting on it.');
     if (reply.ok && !options.detach) return follow(ctx, { tree, handle });
     return detached(ctx, reply, workflowIdOf(tree, handle));
   });
 }
 
-/** The highest handle whose turn waits on the request. */
-async function topOf(tree: Tree, request: string): Promise<string> {
+/** The highest handle whose turn waits on the request, if any does. */
+async function topOf(tree: Tree, request: string): Promise<string | undefined> {
   const asker = (await tree.requests()).find(({ id }) => id === request)?.handle ?? ROOT;
   const names = asker.split('/');
   for (let depth = 1; depth < names.length; depth++) {
     const { id, state } = await tree.handle(names.slice(0, depth).join('/')).snapshot();
     if (state === 'running' || state === 'suspended') return id;
   }
-  return asker;
+  const { state } = await tree.handle(asker).snapshot();
+  if (state !== 'idle') return asker;
+  // A handle at rest, such as the root of `start`, asks for more budget on behalf of the turns below it.
+  const below = (await tree.list()).filter(({ id }) => id.startsWith(`${asker}/`));
+  const inTurn = below.filter(({ state }) => state === 'running' || state === 'suspended');
+  return (inTurn.find(({ pendingReq }) => pendingReq?.id === request) ?? inTurn[0])?.id;
+}
+
+export async function extend(id: string, options: Options<LimitFlags>): Promise<number> {
+  const { tree, handle } = targetOf(id);
+  const amounts = checked(parseVerb('extend', { ...extensionOf(options), key: options.key }));
+  return withContext(options, { tree, passive: true }, async ({ coppice, isOnlyWorker }) => {
+    const reply = await coppice.tree(tree).handle(handle).extend(amounts);
+    if (reply.ok && isOnlyWorker) note('No worker is running, so any work that was suspended waits for one.');
+    return replied(options, reply, `Extended ${id}.`);
+  });
 }
 
 export async function interrupt(id: string, options: Options<object>): Promise<number> {
