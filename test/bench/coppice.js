@@ -12,6 +12,10 @@ import { serve } from './serve.js';
 Runtime.install({ logger: new DefaultLogger('ERROR') });
 const [address, store, cache] = process.argv.slice(2);
 const AMPLE = { maxTokens: 1e9 };
+const LIMITS = {
+  maxUsd: { budget: { ...AMPLE, maxUsd: 1000 } },
+  allowance: { context: { allowances: [{ id: 'tenant', maxUsd: 1000, per: 'month' }] } },
+};
 let stepTimes = [];
 
 /** The prompt says what to do, so that one agent serves for all the work. */
@@ -33,12 +37,15 @@ const lead = agent('lead', { does: 'delegates', model, team: [worker] });
 const taskQueue = randomUUID();
 // In debug mode workflows share this thread, and so its heap can be read.
 const temporal = cache ? { debugMode: true, maxCachedWorkflows: Number(cache) } : {};
-void (await createWorker({ agents: [lead], connection: { address }, taskQueue, store, temporal })).run();
+const prices = { scripted: { input: 3, output: 15 } };
+const allowances = ({ context }) => context.allowances;
+const options = { agents: [lead], prices, allowances, connection: { address }, taskQueue, store, temporal };
+void (await createWorker(options)).run();
 const client = new Client({ connection: await Connection.connect({ address }) });
 const coppice = new Coppice({ client, taskQueue });
 
-async function run(name, orders, expected = 'done') {
-  const { status, error, tree } = await coppice.run(name, JSON.stringify(orders), { budget: AMPLE });
+async function run(name, { limits, ...orders }, expected = 'done') {
+  const { status, error, tree } = await coppice.run(name, JSON.stringify(orders), { budget: AMPLE, ...LIMITS[limits] });
   if (status !== expected) throw new Error(`${status}: ${error}`);
   return { workflowId: tree };
 }
@@ -71,7 +78,7 @@ serve({
     return { ...outcome, firstMs: span(0), lastMs: span(-101) };
   },
   oneCall: () => run('worker', {}),
-  fanOut: ({ children }) => run('lead', { children, child: { steps: 1 } }),
+  fanOut: ({ children, limits }) => run('lead', { children, limits, child: { steps: 1 } }),
   trees: async ({ trees }) =>
     void (await Promise.all(Array.from({ length: trees }, () => run('worker', { steps: 1 })))),
   suspended,

@@ -32,8 +32,12 @@ async function messageFrom(child): Promise<any> {
   return (await Promise.race([once(child, 'message', done), exit]).finally(() => done.abort()))[0];
 }
 
-/** Each contender has a process of its own. `name` may carry the size of the workflow cache, as in `coppice 100`. */
-async function ask(name, work) {
+/**
+ * Each contender has a process of its own. Its name may carry the size of the workflow cache, as in `coppice 100`.
+ * `coppice with maxUsd` is the same process as `coppice`, under one more limit.
+ */
+async function ask(contender, work) {
+  const [name, limits] = contender.split(' with ');
   if (!processes.has(name)) {
     const [kind, ...cache] = name.split(' ');
     const args = [server.address, join(dir, `${name}.db`), ...cache];
@@ -50,7 +54,7 @@ async function ask(name, work) {
     // A worker in service is warm, and V8 needs some hundred steps to get there.
     for (let round = 0; round < 10; round++) await ask(name, { work: 'steps', steps: 20, bytes: 8 });
   }
-  processes.get(name).send(work);
+  processes.get(name).send({ ...work, limits });
   return messageFrom(processes.get(name));
 }
 
@@ -76,7 +80,7 @@ async function historyOf(workflowId, runId?) {
 
 /** The median round of each contender. */
 async function measure(given, work, rounds = Number(values.rounds)) {
-  const ours = given.filter((name) => released && name.startsWith('coppice'));
+  const ours = given.filter((name) => released && /^coppice( \d+)?$/.test(name));
   const names = [...given, ...ours.map((name) => name.replace('coppice', 'released'))];
   const runs = names.map(() => []);
   for (let round = 0; round < rounds; round++) {
@@ -115,6 +119,13 @@ const ROWS = {
     const [ours, floor] = await measure(['coppice', 'floor'], { work: 'steps', steps: 50 }, 3 * Number(values.rounds));
     ratio("50 steps, time over the floor's", ours.ms / floor.ms, { atMost: 1.3 });
     ratio("events over the floor's", ours.events / floor.events, { atMost: 1.1 });
+  },
+  async money() {
+    const names = ['coppice', 'coppice with maxUsd', 'coppice with allowance'];
+    const [plain, capped, allowed] = await measure(names, { work: 'steps', steps: 50 }, 7 * Number(values.rounds));
+    ratio('50 steps under an ample maxUsd, time over that without', capped.ms / plain.ms, { atMost: 1.03 });
+    ratio('events added', capped.events - plain.events, { atMost: 0 });
+    ratio('50 steps under an allowance, time over that without', allowed.ms / plain.ms, { atMost: 1.1 });
   },
   async peer() {
     const [ours, peer] = await measure(['coppice', 'peer'], { work: 'steps', steps: 100, bytes: 8192 });

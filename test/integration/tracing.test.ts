@@ -53,6 +53,7 @@ beforeAll(async () => {
   h = await harness({
     agents: [support],
     model: mock.model,
+    prices: { [mock.model.modelId]: { input: 100, output: 200 } },
     telemetry: SDK.telemetry,
     temporal: { plugins },
     keep: true,
@@ -97,6 +98,9 @@ test('the tree, its handles, model calls and tools are in the trace of the calle
     [SDK.attributes.agent]: 'billing',
     [SDK.attributes.prompt]: expect.stringContaining('Refund it'),
   });
+  expect(JSON.stringify(named(/./).map(({ attributes }) => attributes))).toContain(
+    JSON.stringify('{"usd":0.002}').slice(1, -1),
+  );
   const requests = named(SDK.spans.request);
   expect(requests.map(({ parentSpanId }) => parentSpanId)).toEqual(modelSpans().map((s) => s.spanContext().spanId));
   const [timed, attribute] = SDK.firstChunk;

@@ -35,10 +35,13 @@ const total = (calls: Counted[], kind: keyof Spent) => calls.reduce((sum, { spen
 export function countCall(workflow: Workflow, spent: Spent, isLast = false): void {
   for (const owner of workflow.chain) {
     const usesReserve = isLast && (owner === workflow || (owner === workflow.parent && !owner.parent));
-    const call = { spent, turn: latestTurnOf(owner), usesReserve };
+    // A tool call is spent when it is admitted, which for a child that callers woke may have been a turn earlier.
+    const isOfTurn =
+      !spent.toolCalls || workflow.chain.slice(0, workflow.chain.indexOf(owner)).every(({ h }) => h.task);
+    const call = { spent, turn: isOfTurn ? latestTurnOf(owner) : -1, usesReserve };
     const { budget, id } = owner.h;
     const ofTurn = owner.calls.filter(({ turn }) => turn === call.turn);
-    if (spent.toolCalls && total(ofTurn, 'toolCalls') >= (budget.perTurn?.maxToolCalls ?? Infinity))
+    if (spent.toolCalls && isOfTurn && total(ofTurn, 'toolCalls') >= (budget.perTurn?.maxToolCalls ?? Infinity))
       fail('tool-call limit', workflow, `exceeds perTurn.maxToolCalls of ${id}`);
     if (spent.tokens && total(ofTurn, 'tokens') >= (budget.perTurn?.maxTokens ?? Infinity))
       fail('token limit', workflow, `starts a model call when ${id} has used its perTurn.maxTokens`);

@@ -1,5 +1,6 @@
 // One tree from its start to its end: callers make their moves, a person answers what is left, and the tree is closed.
 import { endingOf } from '../../workflows/core/record/phase.ts';
+import type { ExtensibleLimit } from '../../workflows/protocol/types.ts';
 import { checkAnswered, checkRest, expectExtended, expectInterrupted, requestsAt } from './checks.ts';
 import { agentNames, closeRemains, someMore } from './jobs.ts';
 import type { Move, Scenario } from './scenario.ts';
@@ -31,8 +32,10 @@ function spawn(world: World, workflow: Workflow, agent: string): void {
 function answer(world: World, target: number, signal: boolean): void {
   const requests = world.root.ended ? [] : requestsAt(world, world.root);
   if (requests.length === 0) return;
-  const { id, handle } = requests[target % requests.length];
+  const { id, handle, kind, data } = requests[target % requests.length];
   const asker = world.workflows.get(handle)!;
+  if (kind === 'budget' && asker.machine.isOnToday && world.chance(0.4))
+    return extend(world, asker, (data as any).limit);
   // Sometimes two people answer at once, at different handles.
   for (let people = world.chance(0.2) ? 2 : 1; people > 0; people--) {
     const at = world.pick(asker.chain);
@@ -41,9 +44,9 @@ function answer(world: World, target: number, signal: boolean): void {
   }
 }
 
-function extend(world: World, near: Workflow): void {
+function extend(world: World, near: Workflow, asked?: ExtensibleLimit): void {
   const amounts = someMore(world);
-  const limit = world.pick(Object.keys(amounts) as (keyof typeof amounts)[]);
+  const limit = asked ?? world.pick(Object.keys(amounts) as ExtensibleLimit[]);
   const workflow = near.chain.find(({ h, machine }) => machine.isOnToday && h.budget[limit] !== undefined) ?? near;
   send(world, workflow, 'extend', { [limit]: amounts[limit] }, expectExtended(world, workflow, limit, amounts[limit]));
 }

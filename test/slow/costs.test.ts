@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { call, caller, scripted, task, times, toolOf } from '../support/agents.ts';
+import { PRICES } from '../support/billing.ts';
 import { harness } from '../support/harness.ts';
 
 /** Leaves out workflow tasks, whose number depends on which events happen to arrive together. */
@@ -10,11 +11,12 @@ async function eventsOf(client, tree) {
   return histories.flatMap(({ events }) => events).filter((event) => !isTask(event)).length;
 }
 
-test('a pool 100 times the demand adds at most 5% to the events of a fan-out', async () => {
+test('a pool 100 times the demand adds at most 5% to the events of a fan-out, and an ample maxUsd adds none', async () => {
   const usage = { input: 30, output: 10 };
   const script = ({ results }) => (results.length < 5 ? { toolCalls: [call('noop')], usage } : { text: 'end', usage });
   const spender = scripted('spender', script, { tools: { noop: toolOf(() => 'ok') } });
   const { coppice, client } = await harness({
+    prices: { 'm-top': PRICES.dear, 'm-spender': PRICES.usual },
     agents: [
       caller(
         'top',
@@ -32,4 +34,7 @@ test('a pool 100 times the demand adds at most 5% to the events of a fan-out', a
     [unlimited, limited].map(({ tree }) => eventsOf(client, coppice.tree(tree))),
   );
   expect(after).toBeLessThanOrEqual(before * 1.05);
+
+  const inDollars = await coppice.run('top', 'go', { budget: { maxUsd: 100 } });
+  expect(await eventsOf(client, coppice.tree(inDollars.tree))).toBe(before);
 });

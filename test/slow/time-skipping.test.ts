@@ -105,6 +105,31 @@ test("a day's maxWallMs stops a grandchild that waits for approval", async () =>
   expect(execute).not.toHaveBeenCalled();
 });
 
+test('a tree that waits on a spent monthly allowance goes on in the next month', async () => {
+  const model = scriptedModel(() => ({ text: 'Hi', usage: { input: 0, output: 1000 } }), { modelId: 'm' });
+  await start({
+    agents: [agent('writer', { does: 'writes', model })],
+    prices: { m: { input: 0, output: 1000 } },
+    allowances: [{ id: 'acme', maxUsd: 1, per: 'month', whenSpent: 'wait' }],
+  });
+  const monthAfter = (at: number) => Date.UTC(new Date(at).getUTCFullYear(), new Date(at).getUTCMonth() + 1);
+  const skipTo = async (at: number) => kit.skip(at - (await kit.env.currentTimeMs()));
+  // From a day before a month's end, whatever today is.
+  const nextMonth = monthAfter(monthAfter(await kit.env.currentTimeMs()));
+  await skipTo(nextMonth - DAY);
+  const handle = await (await kit.coppice.start()).spawn('writer');
+  await handle.wake('One');
+  expect(await handle.wait()).toMatchObject({ status: 'done', usd: 1 });
+
+  await handle.wake('Two');
+  await skipTo(nextMonth - 10 * MINUTE);
+  expect([model.calls.length, (await handle.snapshot()).state]).toEqual([1, 'running']);
+  await kit.skip(20 * MINUTE);
+  expect(await handle.wait({ turn: 2 })).toMatchObject({ status: 'done', text: 'Hi' });
+  const since = new Date(nextMonth).toISOString();
+  expect(await kit.coppice.allowance('acme')).toEqual({ usd: 1, tokens: 1001, requests: 1, since });
+});
+
 test('a throttled model is called again when Retry-After has passed', async () => {
   const calledAt: number[] = [];
   const model = scriptedModel(async () => {

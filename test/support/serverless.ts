@@ -40,10 +40,15 @@ export async function conversation(options: Options, { store = ':memory:', conte
   open.push(() => worker.close());
 
   const info = { namespace: 'default', workflowNamespace: 'default' };
+  let now = () => NOW;
   const run = (name, ...args): Promise<any> =>
-    new MockActivityEnvironment(info, { logger }).run(worker.activities[activityNameOf(name)], ...args);
+    new MockActivityEnvironment({ ...info, currentAttemptScheduledTimestampMs: now() }, { logger }).run(
+      worker.activities[activityNameOf(name)],
+      ...args,
+    );
   const root = new LoneHandle(createRoot('tree', randomUUID(), { context }, NOW));
   const handle = root.spawn((await run('define', null, { agent: 'peer' })).spec);
+  now = () => handle.now;
   const snapshot = () => VIEWS.snapshot(handle.h, undefined);
   /** The length of each timer that the handle has waited for. */
   const waits: number[] = [];
@@ -79,6 +84,7 @@ export async function conversation(options: Options, { store = ':memory:', conte
     waits,
     logged,
     restart,
+    settle,
     snapshot,
     transcript,
     wake: (prompt?: string, more = {}) => (handle.verb('wake', { prompt, ...more }), settle()),

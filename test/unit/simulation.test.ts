@@ -10,7 +10,7 @@ const SITUATIONS = [
   ...['done', 'incomplete', 'interrupted', 'closed', 'error'],
   ...['maxTokens', 'maxToolCalls', 'maxWallMs', 'maxTurns', 'maxChildren', 'maxDepth'].map((at) => `stopped by ${at}`),
   ...['maxUsd', 'perTurn.maxUsd', 'perTurn.maxTokens', 'perTurn.maxToolCalls'].map((at) => `stopped by ${at}`),
-  ...['lowered cap', 'last answer', 'charge', 'extended', 'stopped by allowance'],
+  ...['lowered cap', 'last answer', 'charge', 'extended', 'extended while suspended', 'stopped by allowance'],
   ...['onBudget stop', 'onBudget extend', 'onBudget suspend'],
   ...['suspension', 'answer accepted', 'retry', 'salvage', 'continued', 'continued with jobs', 'depth 3'],
   ...['earlier parent', 'earlier child', 'migrated', 'failed save', 'context of a wake'],

@@ -199,6 +199,39 @@ describe.each(releases())('trees of $version', (release) => {
     expect(mocks.wrongType.requests.at(-1).view.media).toEqual([{ mediaType: 'image/jpeg', bytes: 200 }]);
   });
 
+  test('are revived by extend where they were left spent', async () => {
+    const { startWorker, connect } = await deployment('SQLite');
+    const [old, released, today] = await Promise.all([startWorker(built), connect(Released), connect(Coppice)]);
+    const { id } = await released.start({ budget: { maxTokens: 40 } });
+    const left = await released.tree(id).spawn('boss', { budget: { maxToolCalls: 1 } });
+    await left.wake('hand:say');
+    expect(await left.wait()).toMatchObject({ status: 'incomplete', limit: 'maxTokens' });
+    await old.kill();
+    await startWorker(REPOSITORY);
+
+    const tree = today.tree(id);
+    const boss = tree.handle(left.id);
+    expect(await tree.extend({ maxUsd: 1 })).toMatchObject({ ok: false, error: expect.stringContaining('no maxUsd') });
+    expect([await tree.extend({ maxTokens: 100_000 }), await boss.extend({ maxToolCalls: 5 })]).toEqual([
+      { ok: true },
+      { ok: true },
+    ]);
+    const { turn } = await boss.wake('hand:say');
+    expect(await boss.wait({ turn })).toMatchObject({ status: 'done', text: 'said', totalTokens: 60, usd: 0.06 });
+    expect(await tree.root.snapshot()).toMatchObject({ usageTotal: 100, poolTokens: 100_040 - 100 });
+  });
+
+  test("share a task queue with today's trees, whose limit in money the release's worker cannot get round", async () => {
+    const { startWorker, connect, journal } = await deployment('SQLite');
+    const [{ pid }, today] = await Promise.all([startWorker(REPOSITORY), connect(Coppice)]);
+    const tree = await today.start({ budget: { maxUsd: 1000 } });
+    const boss = await tree.spawn('boss');
+    await startWorker(built);
+    await boss.wake(Array(6).fill('hand:say').join(' '));
+    expect(await boss.wait()).toMatchObject({ status: 'done', usd: 0.16 });
+    if (release.engine === 1) expect(journal.read('model').map((call) => call.pid)).toEqual(Array(8).fill(pid));
+  });
+
   test("keep what only today's engine can judge until their call is over, and then hand it on", async () => {
     const { startWorker, connect, journal, ...held } = await deployment('SQLite');
     const [old, released, today] = await Promise.all([startWorker(built), connect(Released), connect(Coppice)]);

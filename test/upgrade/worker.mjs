@@ -67,7 +67,9 @@ for (const [name, { dialect, modelId, ...settings }] of Object.entries(talkers))
   const provider = await PROVIDERS[dialect](settings);
   agents.push(agent(name, { does: 'talks', model: provider(modelId), instructions: root, tools: { ...tools, give } }));
 }
-const worker = await createWorker({ agents, ...options });
+const hasPrices = existsSync(join(root, 'dist/activities/model/prices.js'));
+const prices = hasPrices && { prices: { scripted: { input: 1000, output: 1000 } } };
+const worker = await createWorker({ agents, ...prices, ...options });
 
 // It must not outlive a test run that is itself killed.
 process.on('disconnect', () => process.exit(1));

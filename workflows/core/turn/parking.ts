@@ -19,7 +19,7 @@ function stalledOn(h: HandleRecord, turn: Turn): WireRequest | null {
     if (call.stage === 'unadmitted' && paused.maxToolCalls) return true;
     if (call.stage !== 'delegated') return paused.maxWallMs !== undefined;
     const child = children.get(call.child);
-    return !!child?.parked && (child.requests.length > 0 || hasUnlistedRequests(child) || !!anyPause);
+    return !!child?.parked && !child.abort && (child.requests.length > 0 || hasUnlistedRequests(child) || !!anyPause);
   };
   return turn.calls.every(isStalled) ? (openTurnRequests(h)[0]?.request ?? anyPause ?? null) : null;
 }

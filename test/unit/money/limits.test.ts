@@ -1,0 +1,247 @@
+import { describe, expect, test } from '@jest/globals';
+import { agent } from 'coppice';
+import { scriptedModel } from 'coppice/testing';
+import { call, toolOf } from '../../support/agents.ts';
+import { billed, PRICES as prices } from '../../support/billing.ts';
+import { conversation, provider } from '../../support/serverless.ts';
+
+const tools = { read: toolOf(({ chars = 10 }) => 'word '.repeat(Number(chars) / 5)) };
+const reading = (output = 200) => ({ toolCalls: [call('read')], output });
+const isOff = ({ body }) => body.tool_choice === 'none';
+
+async function metered(script, options, { dialect = 'openai-chat', ...host }: any = {}) {
+  const { bill, reply } = billed(script);
+  const mock = await provider(dialect, reply);
+  const own = typeof options === 'function' ? options(mock) : options;
+  const chat = await conversation({ model: mock.modelOf('usual'), tools, ...own }, { prices, ...host });
+  const caps = () => mock.requests.map(({ view }) => view.outputCap);
+  return { ...chat, bill, mock, caps };
+}
+
+describe('maxUsd', () => {
+  test('a call that does not fit gets a lower cap, and a reply that this cuts off names the limit', async () => {
+    const chat = await metered(() => ({ text: 'An essay', output: 5000 }), { budget: { maxUsd: 0.03 } });
+    expect(await chat.wake('Write')).toMatchObject({
+      status: 'incomplete',
+      limit: 'maxUsd',
+      text: 'Half of an ans',
+      error: `maxUsd ($0.03) of root/peer.1 is reached, so the reply was cut off at ${chat.caps()[0]} tokens`,
+    });
+    expect([chat.bill.usd > 0.025, chat.bill.usd <= 0.03]).toEqual([true, true]);
+    expect(JSON.stringify(await chat.transcript())).toContain('Half of an ans');
+  });
+
+  test('a call with no room for a reply is not sent', async () => {
+    const chat = await metered(() => reading(), { budget: { maxUsd: 0.001 } });
+    expect(await chat.wake('Go')).toMatchObject({ status: 'incomplete', limit: 'maxUsd', usd: 0 });
+    expect(chat.mock.requests).toEqual([]);
+  });
+
+  test("Claude's thinking budget is reserved for", async () => {
+    const providerOptions = { anthropic: { thinking: { type: 'enabled', budgetTokens: 1500 } } };
+    const options = { budget: { maxUsd: 0.04 }, settings: { providerOptions } };
+    const chat = await metered(() => ({ output: 99_999 }), options, { dialect: 'anthropic' });
+    expect((await chat.wake('Think')).limit).toBe('maxUsd');
+    expect([chat.bill.usd > 0.03, chat.bill.usd <= 0.04]).toEqual([true, true]);
+  });
+
+  test.each([
+    ['a fallback', (mock) => ({ model: mock.modelOf('cheap'), fallback: [mock.modelOf('dear')] })],
+    ['a model that is chosen for each call', (mock) => ({ model: () => mock.modelOf('dear') })],
+  ])('%s that is dearer than was reserved for is held to the limit', async (_, models) => {
+    const script = ({ modelId }) => (modelId === 'cheap' ? { error: 'quota' } : { output: 99_999 });
+    const chat = await metered(script, (mock) => ({ ...models(mock), budget: { maxUsd: 0.3 } }));
+    expect((await chat.wake('Write')).limit).toBe('maxUsd');
+    expect([chat.bill.usd > 0.25, chat.bill.usd <= 0.3]).toEqual([true, true]);
+  });
+
+  test('instructions that are longer than was reserved for are held to the limit', async () => {
+    const options = { instructions: () => 'Be brief. '.repeat(8000), budget: { maxUsd: 0.15 } };
+    const chat = await metered(() => ({ output: 99_999 }), options);
+    expect((await chat.wake('Write')).limit).toBe('maxUsd');
+    expect(chat.bill.usd).toBeLessThanOrEqual(0.15);
+  });
+
+  test('a model that costs nothing runs on the smallest limit', async () => {
+    const model = scriptedModel(['Hi', 'Hi'], { modelId: 'local' });
+    const chat = await conversation(
+      { model, budget: { maxUsd: 1e-9 } },
+      { prices: { local: { input: 0, output: 0 } } },
+    );
+    expect([await chat.wake('A'), await chat.wake('B')]).toMatchObject(Array(2).fill({ status: 'done', usd: 0 }));
+  });
+
+  test.each([{ maxUsd: 1 }, { perTurn: { maxUsd: 1 } }])(
+    'a model with no price is refused under %j',
+    async (budget) => {
+      const model = scriptedModel(['Hi'], { modelId: 'mystery' });
+      const { status, error } = await (await conversation({ model, budget })).wake('Hi');
+      expect([status, model.calls.length]).toEqual(['error', 0]);
+      expect(error).toMatch(/^mystery has no price.*prices: \{ "mystery": \{ input/);
+    },
+  );
+
+  test.each([
+    [{ maxUsd: -1 }, 'maxUsd: expected dollars from 0'],
+    [{ maxUsd: NaN }, 'maxUsd: expected dollars from 0'],
+    [{ maxUsd: Infinity }, 'maxUsd: expected dollars from 0'],
+    [{ perTurn: { maxUsd: '1' } }, 'perTurn.maxUsd: expected dollars from 0'],
+    [{ perTurn: { maxWallMs: 1 } }, 'perTurn: unknown field maxWallMs'],
+    [{ reserve: 10 }, 'reserve: expected a share from 0 to 0.9'],
+    [{ whenSpent: 'wait' }, "whenSpent: expected 'stop' or 'suspend'"],
+  ])('the budget %j is refused', (budget: any, cause) => {
+    expect(() => agent('a', { does: 'works', budget })).toThrow(cause);
+  });
+});
+
+describe('perTurn', () => {
+  test.each([
+    ['maxUsd', 0.012],
+    ['maxTokens', 500],
+    ['maxToolCalls', 2],
+  ])('%s stops a turn, and the next wake has all of it again', async (limit, max) => {
+    const chat = await metered((request) => (isOff(request) ? { text: 'So far' } : reading()), {
+      budget: { maxTurns: 50, perTurn: { [limit]: max } },
+    });
+    for (const turn of [1, 2]) {
+      const result = await chat.wake('Go');
+      expect(result).toMatchObject({ turn, status: 'incomplete', limit: `perTurn.${limit}` });
+      expect(result.turns).toBeGreaterThan(1);
+      if (limit === 'maxUsd') expect(result.usd).toBeLessThanOrEqual(max);
+    }
+  });
+});
+
+describe('reserve', () => {
+  const script = (request) => (isOff(request) ? { text: 'The answer', output: 50 } : reading(400));
+
+  test.each([
+    ['maxUsd', { maxUsd: 0.05 }],
+    ['maxTokens', { maxTokens: 10_000 }],
+    ['perTurn.maxUsd', { perTurn: { maxUsd: 0.05 } }],
+    ['maxTurns', { maxTurns: 3 }],
+  ])('of %s pays for one answer with tools off', async (limit, budget) => {
+    const chat = await metered(script, { budget: { maxTurns: 50, reserve: 0.3, ...budget } });
+    const result = await chat.wake('Go');
+    expect(result).toMatchObject({ status: 'incomplete', limit, text: 'The answer' });
+    expect(chat.mock.requests.map(isOff).indexOf(true)).toBe(chat.mock.requests.length - 1);
+    expect([result.turns >= 3, chat.bill.usd <= 0.05 || limit === 'maxTokens']).toEqual([true, true]);
+    if (limit === 'maxTokens') expect(result.totalTokens).toBeLessThanOrEqual(10_000);
+  });
+
+  test('results that are too long for it are shortened, for that call only', async () => {
+    const long = { toolCalls: [1, 2, 3].map(() => call('read', { chars: 30_000 })) };
+    const chat = await metered((_, index) => (index ? { text: 'The answer', output: 300 } : long), {
+      budget: { maxUsd: 0.05, reserve: 0.1 },
+    });
+    expect(await chat.wake('Go')).toMatchObject({
+      limit: 'maxUsd',
+      text: 'The answer',
+      warnings: ['tool results were shortened so that the last answer fits its reserve'],
+    });
+    expect(chat.mock.requests[1].view.text.match(/Shortened/g)).toHaveLength(3);
+    expect(chat.bill.usd).toBeLessThanOrEqual(0.05);
+
+    chat.handle.verb('extend', { maxUsd: 5 });
+    expect((await chat.wake('In full')).status).toBe('done');
+    expect(chat.mock.requests[2].view.text).not.toContain('Shortened');
+  });
+
+  test('an empty last answer is asked for in words', async () => {
+    const model = scriptedModel([{ toolCalls: [call('read')] }, '', 'The answer']);
+    const chat = await conversation({ model, tools, budget: { maxTurns: 2, reserve: 0.1 } });
+    expect(await chat.wake('Go')).toMatchObject({ limit: 'maxTurns', text: 'The answer' });
+    expect(model.calls[2]).toMatchObject({ toolsOff: true, prompt: expect.stringContaining('budget is spent') });
+  });
+});
+
+describe("whenSpent: 'suspend'", () => {
+  test('a reply that was cut off is asked for again once there is more, so the answer is whole', async () => {
+    const chat = await metered(() => ({ text: 'An essay', output: 3000 }), {
+      budget: { maxUsd: 0.03, whenSpent: 'suspend' },
+    });
+    chat.handle.verb('wake', { prompt: 'Write' });
+    await chat.settle();
+    expect(chat.snapshot().pendingReq).toMatchObject({
+      kind: 'budget',
+      data: { limit: 'maxUsd', extend: { maxUsd: 0.03 } },
+    });
+    chat.handle.verb('extend', { maxUsd: 0.07 });
+    expect(await chat.settle()).toMatchObject({ turn: 1, status: 'done', text: 'An essay' });
+    expect((await chat.transcript()).map(({ role }) => role)).toEqual(['user', 'assistant']);
+    expect(chat.snapshot().poolUsd).toBeCloseTo(0.1 - chat.bill.usd, 9);
+  });
+
+  test('a declined request leaves the reserve its answer', async () => {
+    const chat = await metered((request) => (isOff(request) ? { text: 'The answer' } : reading(400)), {
+      budget: { maxUsd: 0.04, maxTurns: 50, reserve: 0.3, whenSpent: 'suspend' },
+    });
+    chat.handle.verb('answer', { id: (await chat.wake('Go')).pending.id, ok: false });
+    expect(await chat.settle()).toMatchObject({ status: 'incomplete', limit: 'maxUsd', text: 'The answer' });
+  });
+
+  test('onBudget decides in its place, and is told the dollars', async () => {
+    const seen = [];
+    const onBudget = ({ limit, usdTotal }) => (seen.push([limit, usdTotal]), 'stop' as const);
+    const chat = await metered(() => reading(), { budget: { maxUsd: 0.01, whenSpent: 'suspend' }, onBudget });
+    const { status, usd } = await chat.wake('Go');
+    expect([status, seen]).toEqual(['incomplete', [['maxUsd', usd]]]);
+  });
+});
+
+describe('extend', () => {
+  test.each([
+    [{ maxTokens: 5 }, 'extend: root/peer.1 has no maxTokens of its own; it has maxUsd'],
+    [{ maxUsd: 1, maxWallMs: 5 }, 'has no maxWallMs'],
+    [{ maxUsd: -1 }, 'maxUsd: expected dollars from 0'],
+    [{ maxUsd: 1e6 }, 'maxUsd would be over 1000000'],
+    [{ maxTurns: 1 }, 'unknown field maxTurns'],
+    [{}, 'give an amount above 0'],
+  ])('%j is refused, and adds nothing', async (amounts, cause) => {
+    const chat = await metered(() => ({}), { budget: { maxUsd: 1 } });
+    expect(chat.handle.verb('extend', amounts).reply).toEqual({ ok: false, error: expect.stringContaining(cause) });
+    expect(chat.snapshot().poolUsd).toBe(1);
+  });
+
+  test('adds once for a key, and in exact dollars', async () => {
+    const chat = await metered(() => ({}), { budget: { maxUsd: 0.1 } });
+    for (const key of ['a', 'a']) chat.handle.verb('extend', { maxUsd: 0.2, key });
+    expect(chat.handle.h.budget.maxUsd).toBe(0.3);
+  });
+});
+
+describe('ctx.charge', () => {
+  const paying = (execute, budget = {}) =>
+    conversation(
+      {
+        model: scriptedModel(({ results }) => results[0] ?? { toolCalls: [call('pay')] }, { modelId: 'free' }),
+        tools: { pay: toolOf(execute) },
+        budget,
+      },
+      { prices: { free: { input: 0, output: 0 } } },
+    );
+
+  test('counts in the result and the snapshot, also if the tool does not wait for it or then throws', async () => {
+    const chat = await paying((_, { charge }) => {
+      void charge({ usd: 0.25, tokens: 100 });
+      void charge({ usd: 0.5 });
+      throw new Error('no luck');
+    });
+    expect(await chat.wake('Go')).toMatchObject({ status: 'done', usd: 0.75, totalTokens: 140 });
+    expect(chat.snapshot().usageByModel['tool:pay']).toMatchObject({ input: 100, usd: 0.75 });
+  });
+
+  test('stops the next call if it spends the limit', async () => {
+    const chat = await paying((_, { charge }) => charge({ usd: 2 }), { maxUsd: 1 });
+    expect(await chat.wake('Go')).toMatchObject({ limit: 'maxUsd', usd: 2, turns: 1 });
+    expect((await chat.wake('More')).turns).toBe(0);
+  });
+
+  test.each([{ usd: -1 }, { usd: NaN }, { tokens: 1.5 }, { dollars: 1 }, 5])(
+    'of %j is an error for the tool',
+    async (bad) => {
+      const chat = await paying((_, { charge }) => charge(bad));
+      expect(await chat.wake('Go')).toMatchObject({ usd: 0, text: expect.stringContaining('charge: ') });
+    },
+  );
+});
