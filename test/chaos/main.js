@@ -2,4 +2,4 @@
 import { run } from 'jest';
 
 process.env.CHAOS_KILLS ??= '100';
-await run(['--config', 'test/slow/jest.config.js', '--selectProjects', 'chaos']);
+await run(['--config', 'test/slow/jest.config.js', '--selectProjects', 'chaos', '--testPathPatterns', 'chaos.test']);

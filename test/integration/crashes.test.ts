@@ -56,7 +56,7 @@ describe('a worker that is killed', () => {
   });
 
   test('inside a tool does not have it run again, and the model is told that the outcome is unknown', async () => {
-    const { coppice, id, journal, worker, restartWorker } = await doomedShop({ hangIn: 'email' });
+    const { coppice, id, tree, journal, worker, restartWorker } = await doomedShop({ hangIn: 'email' });
     const running = coppice.run('clerk', 'email', { id });
     await until(() => journal.read('email').length);
     await worker.kill();
@@ -64,6 +64,7 @@ describe('a worker that is killed', () => {
 
     expect(await running).toMatchObject({ status: 'done', text: expect.stringMatching(/outcome is unknown/) });
     expect(journal.read('email')).toHaveLength(1);
+    expect((await tree.root.snapshot()).usageByModel['tool:email'].usd).toBe(1);
   });
 
   test('inside idempotent tools has each run again with the key that it had', async () => {
@@ -77,6 +78,7 @@ describe('a worker that is killed', () => {
     const keys = journal.read('charge').map(({ key }) => key);
     expect(new Set(keys).size).toBe(2);
     expect(keys.slice(2).sort()).toEqual(keys.slice(0, 2).sort());
+    expect((await coppice.tree(id).root.snapshot()).usageByModel['tool:charge'].usd).toBe(2);
   });
 
   test.each([

@@ -110,6 +110,21 @@ describe.each(['tool', 'reply'] as const)('nothing is lost or repeated if, as a 
   });
 });
 
+test('a call waits while its allowance cannot be reached, and is counted once', async () => {
+  let asked = 0;
+  const allowances = () => (asked++ || proxy.down(), [{ id: 'acme', maxRequests: 5 }]);
+  const clerk = scripted('clerk', ['Hi']);
+  const { coppice } = await harness({ agents: [clerk], allowances, store: proxy.url });
+  const { handle } = await woken(coppice, 'clerk');
+  await until(() => proxy.refused >= 4);
+  expect(clerk.model.calls).toEqual([]);
+  proxy.up();
+  expect((await handle.wait()).text).toBe('Hi');
+  const store = await openStore(database.url);
+  const standing = await store.allowances.read('acme', Date.now()).finally(() => store.close());
+  expect(standing).toMatchObject({ used: { requests: 1, tokens: 20 }, held: { requests: 0 } });
+});
+
 test('a result outlasts a lock on SQLite that is held past the busy timeout and the heartbeat timeout', async () => {
   const { start, store, expectNothingLost } = await payer('tool', () => other.exec('BEGIN IMMEDIATE'));
   const other = new Database(store);

@@ -24,7 +24,7 @@ export function workerOptions({ journal, hangIn, dieAfter }: Shop) {
     tool({
       description: name,
       inputSchema: z.object({ cents: z.number() }),
-      execute: (input, ctx) => act(name, { input, key: ctx.idempotencyKey }),
+      execute: (input, ctx) => ctx.charge({ usd: 1 }).then(() => act(name, { input, key: ctx.idempotencyKey })),
       ...options,
     });
   const model = scriptedModel(async ({ prompt, results }) => {
