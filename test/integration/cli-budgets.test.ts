@@ -64,7 +64,7 @@ test('a stop and a refused wake print the extend that revives the handle', async
   const tree = await printed('start', '--max-tokens', '10');
   const handle = await printed('spawn', tree, 'echo');
   const hint = expect.stringContaining(` extend ${tree} --max-tokens 50000\n`);
-  expect(await coppice(['wake', handle, 'ask'])).toMatchObject({ code: 4, stderr: hint });
+  expect(await coppice(['wake', handle, 'loop'])).toMatchObject({ code: 4, stderr: hint });
   expect(await coppice(['wake', handle, 'hi'])).toMatchObject({ code: 1, stderr: hint });
   expect(await coppice(['extend', tree, '--max-usd', '1'])).toMatchObject({
     code: 1,
@@ -88,7 +88,7 @@ test('a run that suspends when it is spent goes on after extend', async () => {
 
 test("answer follows the turn that waited on the root's request", async () => {
   await serve();
-  const tree = await printed('start', '--max-tokens', '10', '--when-spent', 'suspend');
+  const tree = await printed('start', '--max-tokens', '0', '--when-spent', 'suspend');
   await coppice(['spawn', tree, 'echo']);
   const { pending } = JSON.parse(await printed('wake', await printed('spawn', tree, 'echo'), 'ask', '--json'));
   expect(pending).toMatchObject({ kind: 'budget', handle: 'root' });

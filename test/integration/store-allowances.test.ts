@@ -4,7 +4,10 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import { MockActivityEnvironment } from '@temporalio/testing';
+import { DefaultLogger } from '@temporalio/worker';
 import Database from 'libsql';
+import { patientStore } from '../../activities/patient-store.ts';
 import type { Account, AllowanceStore, Amounts, Period, Standing } from '../../store/allowances.ts';
 import { openStore } from '../../store/open.ts';
 import type { Store } from '../../store/store.ts';
@@ -230,6 +233,31 @@ describe.each([
       [1, 0],
       [100, 0],
     ]);
+  });
+
+  test('count a call once in an activity whose every reply is lost the first time', async () => {
+    const losing = <A extends unknown[], T>(work: (...args: A) => Promise<T>) => {
+      let tries = 0;
+      return async (...args: A): Promise<T> => {
+        const result = await work(...args);
+        if (tries++ === 0) throw Object.assign(new Error('reset'), { code: 'ECONNRESET' });
+        return result;
+      };
+    };
+    const real = store.allowances;
+    const flaky = {
+      hold: losing(real.hold),
+      renew: losing(real.renew),
+      settle: losing(real.settle),
+      read: losing(real.read),
+    };
+    allowances = patientStore({ ...store, allowances: flaky }).allowances;
+    await new MockActivityEnvironment(undefined, { logger: new DefaultLogger('ERROR') }).run(async () => {
+      expect(await hold('a', acme('day'), 5)).toEqual(of(5));
+      await allowances.renew('a', T + HOUR);
+      await allowances.settle('a', of(2), T);
+      expect(await sums(T)).toEqual([2, 0]);
+    });
   });
 
   test('gain their tables in an earlier store, and never pass a limit, under processes that start at once', async () => {

@@ -45,9 +45,15 @@ test('the time-skipping server skips a month', async () => {
   }
 }, 300_000);
 
-test("the kit's client reads allowances from the kit's store", async () => {
-  await start({ agents: billing().agents, store: ':memory:' });
-  expect(await kit.coppice.allowance('acme')).toMatchObject({ usd: 0, since: null });
+test("the kit's client reads an allowance from the kit's store, in the month of its last call", async () => {
+  const agents = [agent('echo', { does: 'echoes', model: scriptedModel(() => 'hi') })];
+  await start({ agents, store: ':memory:', allowances: () => [{ id: 'acme', maxRequests: 9, per: 'month' }] });
+  await kit.coppice.run('echo', 'one');
+  await kit.skip(40 * DAY);
+  await kit.coppice.run('echo', 'two');
+  const { since, ...used } = await kit.coppice.allowance('acme');
+  expect(used).toEqual({ usd: 0, tokens: 20, requests: 1 });
+  expect(Date.parse(since!)).toBeGreaterThan(Date.now());
 });
 
 test('an approval given after 30 days and a deploy runs the tool once', async () => {

@@ -17,6 +17,7 @@ const model = scriptedModel(({ prompt, results, signal }) => {
   console.log('a line that the definitions log');
   if (prompt === 'fail') return { error: { status: 401 } };
   if (prompt === 'cut') return { text: 'half', finishReason: 'length' };
+  if (prompt === 'loop') return { toolCalls: [{ name: 'question', input: {} }] };
   if (prompt === 'hang') return new Promise((resolve) => signal.addEventListener('abort', () => resolve('aborted')));
   if (!prompt.startsWith('ask')) return `echo: ${prompt}`;
   return results[0] ?? { toolCalls: [{ name: 'question', input: { text: prompt } }] };
