@@ -65,6 +65,7 @@ export interface BudgetInfo extends HookContext {
   usageTotal: number;
   /** Absent if a model that was used has no price. */
   usdTotal?: number;
+  usdByModel?: Record<string, number>;
   toolCallsTotal: number;
   elapsedMs: number;
 }

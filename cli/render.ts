@@ -123,14 +123,15 @@ export function allowanceText(id: string, { since, reserved, ...used }: Allowanc
 
 export function snapshotText(paint: Paint, tree: string, snapshot: Snapshot): string {
   const { id, def, inbox, children, usageByModel, refusals, lastResult, pendingReq } = snapshot;
+  const usdByModel = new Map(Object.entries(snapshot.usdByModel ?? {}));
   const rows = [
     ['Handle', oneLine(workflowIdOf(tree, id))],
     ...(def ? [['Agent', def]] : []),
     ['State', paintStatus(paint, snapshot.state)],
     ['Spent', `${spendOf(snapshot)}, ${count(snapshot.turnsTotal, 'model call')} of its own`],
-    ...Object.entries(usageByModel).map(([model, { input, cacheRead, cacheWrite, output, estimated, usd }]) => [
+    ...Object.entries(usageByModel).map(([model, { input, cacheRead, cacheWrite, output, estimated }]) => [
       'Model',
-      `${oneLine(model)}: ${input} input, ${cacheRead} cache read, ${cacheWrite} cache write, ${output} output${estimated ? ` (${estimated} estimated)` : ''}${andDollars(usd)}`,
+      `${oneLine(model)}: ${input} input, ${cacheRead} cache read, ${cacheWrite} cache write, ${output} output${estimated ? ` (${estimated} estimated)` : ''}${andDollars(usdByModel.get(model))}`,
     ]),
     ...children.map((child) => ['Child', childText(tree, child)]),
     ...inbox.map(({ from, channel, text }) => ['Inbox', oneLine(`${from} on ${channel}: ${text}`)]),

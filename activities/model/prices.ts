@@ -2,7 +2,7 @@
 import { calcPrice, type ModelPrice, type PriceOptions } from '@pydantic/genai-prices';
 import { LRUCache } from 'lru-cache';
 import type { Rates } from '../../workflows/protocol/money.ts';
-import type { TokenCounts } from '../../workflows/protocol/usage.ts';
+import type { ModelUsage } from '../../workflows/protocol/types.ts';
 import type { Model, ModelSettings } from '../agent.ts';
 import { addressOf, type Target } from './dialects.ts';
 
@@ -21,7 +21,7 @@ export interface Tariff {
   /** The most that a token can cost in a call of up to this size. */
   dearest(inputTokens: number): Rates;
   /** `searches` are those that the provider ran for the call. */
-  costOf(counts: Partial<TokenCounts>, searches?: number): number;
+  costOf(counts: Partial<ModelUsage>, searches?: number): number;
 }
 
 /** The list has prices that start on a date or at a time of day. */

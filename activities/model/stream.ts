@@ -8,14 +8,8 @@ import {
   type ToolSet,
 } from 'ai';
 import { jsonBytes, preview } from '../../workflows/protocol/text.ts';
-import {
-  estimateTokens,
-  modelUsage,
-  noUsage,
-  type TokenCounts,
-  type Usage,
-  usdOf,
-} from '../../workflows/protocol/usage.ts';
+import type { ModelUsage } from '../../workflows/protocol/types.ts';
+import { estimateTokens, modelUsage, noUsage, type Usage, usdOf } from '../../workflows/protocol/usage.ts';
 import { untilAborted } from '../abort.ts';
 import type { Model, ModelSettings } from '../agent.ts';
 import type { HostOptions } from '../host.ts';
@@ -78,7 +72,7 @@ const OTHER_FINISHES: [RegExp, string][] = [
 const count = (tokens: number | undefined): number =>
   Number.isFinite(tokens) ? Math.max(0, Math.ceil(tokens ?? 0)) : 0;
 
-function priced({ model, tariff }: ModelRequest, counts: Partial<TokenCounts>, searches?: number): Usage {
+function priced({ model, tariff }: ModelRequest, counts: Partial<ModelUsage>, searches?: number): Usage {
   return modelUsage(modelNameOf(model), counts, tariff?.costOf(counts, searches));
 }
 

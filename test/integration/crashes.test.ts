@@ -64,7 +64,7 @@ describe('a worker that is killed', () => {
 
     expect(await running).toMatchObject({ status: 'done', text: expect.stringMatching(/outcome is unknown/) });
     expect(journal.read('email')).toHaveLength(1);
-    expect((await tree.root.snapshot()).usageByModel['tool:email'].usd).toBe(1);
+    expect((await tree.root.snapshot()).usdByModel['tool:email']).toBe(1);
   });
 
   test('inside idempotent tools has each run again with the key that it had', async () => {
@@ -78,7 +78,7 @@ describe('a worker that is killed', () => {
     const keys = journal.read('charge').map(({ key }) => key);
     expect(new Set(keys).size).toBe(2);
     expect(keys.slice(2).sort()).toEqual(keys.slice(0, 2).sort());
-    expect((await coppice.tree(id).root.snapshot()).usageByModel['tool:charge'].usd).toBe(2);
+    expect((await coppice.tree(id).root.snapshot()).usdByModel['tool:charge']).toBe(2);
   });
 
   test.each([

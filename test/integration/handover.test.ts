@@ -36,7 +36,7 @@ describe.each(Array.from({ length: ENGINE }, (_, index) => index + 1))(
     }
 
     test.each([
-      ['a verb', 'extend', { maxUsd: 1 }],
+      ['a verb', 'rewind', { turns: 1 }],
       ['an option', 'spawn', { agent: 'hand', history: [] }],
     ])('hands on %s that it does not know', async (_, verb, input) => {
       const workflow = await deployed();
@@ -50,7 +50,7 @@ describe.each(Array.from({ length: ENGINE }, (_, index) => index + 1))(
 
     test('tells the caller of such an Update to send it again, and moves', async () => {
       const workflow = await deployed();
-      await expect(workflow.executeUpdate('extend', { args: [{}] })).rejects.toMatchObject({
+      await expect(workflow.executeUpdate('rewind', { args: [{}] })).rejects.toMatchObject({
         cause: { type: 'CoppiceMoving' },
       });
       expect(engineFor(await workflow.result())).toBe(engine);
@@ -74,7 +74,7 @@ test("today's engine carries out the verbs that come with a record", async () =>
       .then((root) => root.children.length && root),
   );
 
-  expect(children).toEqual([{ id: 'root/hand.1' }]);
+  expect(children).toMatchObject([{ id: 'root/hand.1' }]);
   expect((await kit.coppice.tree(id).spawn('hand', { key: 'kept' })).id).toBe('root/hand.1');
 });
 

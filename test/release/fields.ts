@@ -7,6 +7,8 @@ import { type Core, decisionsOf, type Tape } from '../simulation/tape.ts';
 const TAGS = ['kind', 'name', 'stage', 'until', 'status', 'ok'];
 /** Messages and jobs' inputs are kept as an earlier engine sent them, so they only gain optional fields. */
 const AS_SENT = /\.(order|input|request|outcome|relayed|appeals)$/;
+/** Today's core writes these, and their types say that it can do without them. */
+const OPTIONAL = /\.least$|\.byModel\..*\.(nanoUsd|priced)$|^\.closedChildren<.*\.(taskKey|usageTotal|usdTotal)$/;
 const RECORDS_PER_SAMPLE = 5;
 
 /** For each kind of object in the records, the fields that every one of them has. */
@@ -36,5 +38,8 @@ export function unmigratedFields(todaysTrees: Tape[][], earlier: { core: Core; t
         : [],
     );
   });
-  return { fieldsCompared: compared.length, unmigrated: compared.filter(({ has }) => !has).map(({ path }) => path) };
+  return {
+    fieldsCompared: compared.length,
+    unmigrated: compared.filter(({ path, has }) => !has && !OPTIONAL.test(path)).map(({ path }) => path),
+  };
 }

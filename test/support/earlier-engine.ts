@@ -1,4 +1,4 @@
-// Workflows that run an engine as a later release would, with a successor that has the verb `extend`.
+// Workflows that run an engine as a later release would, with a successor that has the verb `rewind`.
 import { defineSignal, setHandler } from '@temporalio/workflow';
 import * as today from '../../workflows/engine.ts';
 import { RELEASED } from '../../workflows/released/index.ts';
@@ -10,7 +10,7 @@ export async function onEarlierEngine(engine: number, carried?: unknown): Promis
   if (carried) return carried;
   let isDeployed = false;
   setHandler(defineSignal('deploy'), () => void (isDeployed = true));
-  const successor = { verbs: ['extend'], isDue: () => isDeployed };
+  const successor = { verbs: ['rewind'], isDue: () => isDeployed };
   const host = { successor, resetError: () => null, endAfterReset: () => Promise.reject() };
   return (RELEASED[engine - 1] ?? today).runTree(host, {}, undefined);
 }

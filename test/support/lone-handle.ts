@@ -16,7 +16,7 @@ export function specOf(name: string, fields: Partial<AgentSpec> = {}): AgentSpec
 }
 
 export function replyOf(fields: object = {}) {
-  const usage = modelUsage('a-model-with-a-long-name-2030', { input: 12_345, output: 678 });
+  const usage = modelUsage('a-model-with-a-long-name-2030', { input: 12_345, output: 678 }, 47_205_000);
   return { kind: 'reply', usage, size: 9, text: whole('done'), calls: [], ...fields };
 }
 

@@ -23,7 +23,8 @@ test('dollars are shown beside tokens when they are known, zero too', () => {
 
   const text = snapshotText(plain, 't', {
     ...snapshot,
-    usageByModel: { priced: { ...model, usd: 0.5 }, local: model },
+    usageByModel: { priced: model, local: model },
+    usdByModel: { priced: 0.5 },
     children: [
       { id: 'root/a.1', usageTotal: 9, usdTotal: 0.25 },
       { id: 'root/a.2', usageTotal: 9 },

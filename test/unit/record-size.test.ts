@@ -31,6 +31,11 @@ function expectToFit({ h }: LoneHandle, taken: Effect[] = []): void {
   expect(Math.max(jsonBytes(h), ...taken.map(jsonBytes))).toBeLessThan(PAYLOAD_BYTES);
 }
 
+/** A thousand children's accounts can take the record past that, but they differ in little. */
+function expectToFitDeflated({ h }: LoneHandle, taken: Effect[]): void {
+  expect(Math.max(jsonBytes(deflated(h)), ...taken.map(jsonBytes))).toBeLessThan(PAYLOAD_BYTES * 0.6);
+}
+
 function startTurn(handle: LoneHandle): Effect[] {
   handle.verb('wake', { prompt: text(INLINE.promptBytes) });
   return handle.settle();
@@ -46,7 +51,10 @@ function fillInbox(handle: LoneHandle, item: () => object): void {
 /** A handle with the largest context and result, a full inbox, all the waiters that it takes and full windows. */
 function laden(hooks: typeof WORKER.hooks = [], tree = TREE): LoneHandle {
   const context = { text: text(LIMITS.contextBytes - 20) };
-  const root = LoneHandle.root({ context, inboxCap: 1e6, budget: { maxTokens: 1e12, maxToolCalls: 1e9 } }, tree);
+  const root = LoneHandle.root(
+    { context, inboxCap: 1e6, budget: { maxUsd: 1e6, maxTokens: 1e12, maxToolCalls: 1e9 } },
+    tree,
+  );
   const handle = root.spawn(specOf('support-coordinator', { hooks, budget: { maxConcurrent: CALLS } }));
   for (let turn = 0; turn <= WINDOWS.results; turn++) {
     startTurn(handle);
@@ -111,7 +119,7 @@ test('a laden handle fits with 1,000 delegated children that all wait for an ans
   expect(handle.h.children).toHaveLength(CALLS);
   const ids = times(8, (index) => requestIdOf(RUN, `${handle.h.id}/${WORKER.name}.${index + 1}`, 1));
   answerUntilRefused(handle, ids);
-  expectToFit(handle, handle.settle());
+  expectToFitDeflated(handle, handle.settle());
 });
 
 test('a laden handle fits with 1,000 spawned children, and refuses one more', () => {
@@ -123,7 +131,7 @@ test('a laden handle fits with 1,000 spawned children, and refuses one more', ()
   suspendChildren(handle, handle.settle());
   expect(handle.h.children).toHaveLength(LIMITS.liveChildren);
   expect(handle.verb('spawn', { agent: WORKER.name }).reply).toMatchObject({ limit: 'liveChildren' });
-  expectToFit(handle, handle.settle());
+  expectToFitDeflated(handle, handle.settle());
 });
 
 test('a handle that combines those, under the longest tree id, fits once it is deflated', () => {

@@ -2,7 +2,7 @@
 import type { JobName, JobOutcome, ToolOutcome } from '../protocol/jobs.ts';
 import { addUsage, noUsage } from '../protocol/usage.ts';
 import { applyDecision } from './budget/appeals.ts';
-import { releaseReservations } from './budget/reservation.ts';
+import { releaseReservations } from './turn/reservation.ts';
 import { hearNotStarted, hearSalvage } from './children/children.ts';
 import { hearDefinition } from './children/spawn.ts';
 import { childOfJob, idOf, trace } from './record/access.ts';

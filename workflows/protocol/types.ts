@@ -59,8 +59,6 @@ export interface ModelUsage {
   output: number;
   /** How many of the above were estimated, because the provider did not report them. */
   estimated: number;
-  /** What they cost in dollars. Absent if the model has no price. */
-  usd?: number;
 }
 
 export type Reply =
@@ -183,6 +181,8 @@ export interface Snapshot {
   /** What is left of the handle's own `maxUsd`, if it has one. */
   poolUsd?: number;
   usageByModel: Record<string, ModelUsage>;
+  /** Dollars for each of those that has a price. Absent if none has. */
+  usdByModel?: Record<string, number>;
   /** This handle's own model calls in all turns. */
   turnsTotal: number;
   toolCallsTotal: number;

@@ -18,8 +18,7 @@ export interface Totals extends Record<Resource, number> {
   priced: number;
 }
 
-export type TokenCounts = Omit<ModelUsage, 'usd'>;
-type ModelTotals = TokenCounts & Partial<Pick<Totals, 'nanoUsd' | 'priced'>>;
+type ModelTotals = ModelUsage & Partial<Pick<Totals, 'nanoUsd' | 'priced'>>;
 
 /** Engine 1 knows no money, so what it sends or stored goes through `addUsage` or `wholeUsage` before it is read. */
 export interface Usage extends Totals {
@@ -27,17 +26,17 @@ export interface Usage extends Totals {
 }
 
 const KINDS = ['input', 'cacheRead', 'cacheWrite', 'output', 'estimated', 'nanoUsd', 'priced'] as const;
-const NONE: TokenCounts = { input: 0, cacheRead: 0, cacheWrite: 0, output: 0, estimated: 0 };
+const NONE: ModelUsage = { input: 0, cacheRead: 0, cacheWrite: 0, output: 0, estimated: 0 };
 const BYTES_PER_TOKEN = 4;
 
-const tokensOf = (counts: TokenCounts): number => counts.input + counts.cacheRead + counts.cacheWrite + counts.output;
+const tokensOf = (counts: ModelUsage): number => counts.input + counts.cacheRead + counts.cacheWrite + counts.output;
 
 export function noUsage(): Usage {
   return { tokens: 0, toolCalls: 0, nanoUsd: 0, priced: 0, byModel: {} };
 }
 
 /** Without `nanoUsd`, its cost is unknown. */
-export function modelUsage(model: string, counts: Partial<TokenCounts>, nanoUsd?: number): Usage {
+export function modelUsage(model: string, counts: Partial<ModelUsage>, nanoUsd?: number): Usage {
   const all = { ...NONE, ...counts };
   const tokens = tokensOf(all);
   const money = nanoUsd === undefined ? {} : { nanoUsd, priced: tokens };
@@ -89,11 +88,14 @@ export function spendOf(totals: Totals): Spend {
 }
 
 /** The usage as snapshots and hooks show it. */
-export function shownUsage(usage: Usage): Spend & Pick<Snapshot, 'usageByModel' | 'toolCallsTotal'> {
+export function shownUsage(usage: Usage): Spend & Pick<Snapshot, 'usageByModel' | 'usdByModel' | 'toolCallsTotal'> {
   const usageByModel: Record<string, ModelUsage> = {};
+  let usdByModel: Record<string, number> | undefined;
   for (const [model, { nanoUsd = 0, priced = 0, ...counts }] of Object.entries(usage.byModel)) {
+    usageByModel[model] = counts;
     const usd = usdOf({ tokens: tokensOf(counts), priced, nanoUsd });
-    usageByModel[model] = { ...counts, ...(usd !== undefined && { usd }) };
+    if (usd !== undefined && (priced || nanoUsd)) (usdByModel ??= {})[model] = usd;
   }
-  return { ...spendOf(wholeUsage(usage)), usageByModel, toolCallsTotal: usage.toolCalls };
+  const spend = spendOf(wholeUsage(usage));
+  return { ...spend, usageByModel, ...(usdByModel && { usdByModel }), toolCallsTotal: usage.toolCalls };
 }

@@ -228,7 +228,10 @@ describe('ctx.charge', () => {
       throw new Error('no luck');
     });
     expect(await chat.wake('Go')).toMatchObject({ status: 'done', usd: 0.75, totalTokens: 140 });
-    expect(chat.snapshot().usageByModel['tool:pay']).toMatchObject({ input: 100, usd: 0.75 });
+    expect(chat.snapshot()).toMatchObject({
+      usageByModel: { 'tool:pay': { input: 100 } },
+      usdByModel: { 'tool:pay': 0.75 },
+    });
   });
 
   test('stops the next call if it spends the limit', async () => {

@@ -70,11 +70,7 @@ test("a result has the listed price of its calls and of the provider's searches"
   const chat = await conversation({ model: mock.modelOf('claude-haiku-4-5'), tools });
   const usd = (1000 * 1 + 2000 * 0.1 + 400 * 1.25 + 100 * 5) / 1e6 + 0.01;
   expect((await chat.wake('Look')).usd).toBeCloseTo(usd, 9);
-  expect(chat.snapshot().usageByModel['claude-haiku-4-5']).toEqual({
-    ...usage,
-    estimated: 0,
-    usd: chat.snapshot().usdTotal,
-  });
+  expect(chat.snapshot().usdByModel).toEqual({ 'claude-haiku-4-5': chat.snapshot().usdTotal });
 });
 
 test('a total is left out if part of it is unknown', async () => {
@@ -84,12 +80,8 @@ test('a total is left out if part of it is unknown', async () => {
   const costs = [];
   for (const at of [0, 1, 2]) costs.push((await chat.wake('Hi', { context: { at } })).usd);
   expect(costs).toEqual([0.00002, undefined, 0.00002]);
-  const { usageByModel, ...snapshot } = chat.snapshot();
-  expect(['usdTotal' in snapshot, usageByModel.known.usd, 'usd' in usageByModel.unknown]).toEqual([
-    false,
-    0.00004,
-    false,
-  ]);
+  const snapshot = chat.snapshot();
+  expect(['usdTotal' in snapshot, snapshot.usdByModel]).toEqual([false, { known: 0.00004 }]);
 });
 
 describe('bad prices are named', () => {

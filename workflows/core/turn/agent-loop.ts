@@ -5,7 +5,7 @@ import type { Ending, Stop } from '../../protocol/messages.ts';
 import { whole } from '../../protocol/text.ts';
 import { describeStop, stoppedBy } from '../budget/limits.ts';
 import { isOnLastAnswer, isReservedFor, stopAt } from '../budget/pools.ts';
-import { reservationOf } from '../budget/reservation.ts';
+import { reservationOf } from './reservation.ts';
 import { addJob, newEntryId, trace } from '../record/access.ts';
 import { endingOf, enterPhase } from '../record/phase.ts';
 import type { HandleRecord, ModelCall, Turn } from '../record/record.ts';

@@ -4,7 +4,7 @@ import { type Resource, RESOURCES, totalsOf } from '../../protocol/usage.ts';
 import { type ClaimAnswer, serve, want } from '../budget/leases.ts';
 import { ceilingOf, exhausted, isHeld, spentForLife, stoppedBy } from '../budget/limits.ts';
 import { isLimited } from '../budget/pools.ts';
-import { needOf, releaseReservations } from '../budget/reservation.ts';
+import { needOf, releaseReservations } from './reservation.ts';
 import { addChild } from '../children/spawn.ts';
 import { confirmNextReport, hasJob, holdsSlot, isConfirmed, isSingleTurn, moveCall, next } from '../record/access.ts';
 import { enterPhase, isWorking } from '../record/phase.ts';

@@ -5,8 +5,8 @@ import type { Need } from '../../protocol/messages.ts';
 import { costAt, type Rates } from '../../protocol/money.ts';
 import { RESOURCES } from '../../protocol/usage.ts';
 import type { HandleRecord, Turn } from '../record/record.ts';
-import { inputBoundOf } from '../turn/transcript.ts';
-import { isLimited, isOnLastAnswer, isReservedFor } from './pools.ts';
+import { inputBoundOf } from './transcript.ts';
+import { isLimited, isOnLastAnswer, isReservedFor } from '../budget/pools.ts';
 
 /** For a model that is chosen for each call. If it is dearer, its first call says so before it is sent. */
 const USUAL_RATES: Rates = { input: 6_250, output: 25_000 };
