@@ -69,7 +69,7 @@ export function fitToGrants(materials: Materials, plan: Plan, tariff: Tariff | u
   const whole: Fit = { plan, size: sizeOf(materials, plan, tariff) };
   const grants = (['tokens', 'nanoUsd'] as const).flatMap((resource) => {
     const grant = job.granted?.[resource];
-    return grant ? { ...grant, resource, room: { [resource]: grant.amount } as Room } : [];
+    return grant ? { ...grant, resource, room: { [resource]: grant.amount } } : [];
   });
   const isUnderclaimed = grants.some(({ cut, room }) => !cut && outputWithin(room, whole.size) < whole.size.output);
   const room = Object.assign({}, ...grants.map((grant) => grant.room)) as Room;

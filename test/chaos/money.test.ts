@@ -24,11 +24,12 @@ afterEach(async () => {
 afterAll(() => Promise.all([temporal?.stop(), postgres?.stop()]));
 
 async function deployment(taskQueue: string, allowances: object[]) {
+  const replies = { after: Promise.resolve() as Promise<unknown> };
   // The bill is made up when a request comes, so a call whose worker dies is paid for in full.
   const { bill, reply } = billed(({ body }) => ({
     ...(body.messages.length === 1 ? { toolCalls: [call('look')] } : { text: 'Done' }),
     output: 250,
-    hold: sleep(CALL_MS),
+    hold: sleep(CALL_MS).then(() => replies.after),
   }));
   const mock = await startProviderMock('anthropic', reply);
   cleanUps.push(mock.close);
@@ -37,6 +38,7 @@ async function deployment(taskQueue: string, allowances: object[]) {
     connection: { address },
     taskQueue,
     store: postgres.url,
+    maxConcurrentTurns: 10,
     heartbeatMs: 500,
     heartbeatTimeoutMs: 6000,
   };
@@ -50,7 +52,7 @@ async function deployment(taskQueue: string, allowances: object[]) {
   cleanUps.push(() => store.close());
   const coppice = await Coppice.connect({ address, taskQueue, store });
   cleanUps.push(() => coppice.close());
-  return { coppice, bill, mock, startWorker };
+  return { coppice, bill, mock, replies, startWorker };
 }
 
 test(
@@ -77,7 +79,7 @@ test(
   async () => {
     // Enough for about three quarters of their 400 calls.
     const maxUsd = 1.2;
-    const { coppice, bill, mock, startWorker } = await deployment('tenant', [{ id: 'acme', maxUsd, per: 'month' }]);
+    const { coppice, bill, mock, replies, startWorker } = await deployment('tenant', [{ id: 'acme', maxUsd, per: 'month' }]);
     const workers = await Promise.all(times(3, startWorker));
     const starts = times(200, (index) => ({
       taskQueue: 'tenant',
@@ -90,17 +92,19 @@ test(
 
     let kills = 0;
     for (; !isOver; kills++) {
-      const due = mock.requests.length + 20;
+      const due = mock.requests.length + 30;
       await until(() => isOver || mock.requests.length >= due, PATIENCE_MS);
       if (isOver) break;
       await workers[kills % 3].kill();
-      workers[kills % 3] = await startWorker();
+      // Or the other two would finish all the trees while this one starts.
+      replies.after = startWorker();
+      workers[kills % 3] = await replies.after;
     }
     const results = await ends;
     const { usd, requests, reserved } = await coppice.allowance('acme');
 
     const outcomes = new Set(results.map(({ status, limit }) => limit ?? status));
-    expect([outcomes, reserved, kills >= 3]).toEqual([new Set(['done', 'allowance']), undefined, true]);
+    expect([outcomes, reserved, kills >= 5]).toEqual([new Set(['done', 'allowance']), undefined, true]);
     expect(mock.requests.some(({ aborted }) => aborted)).toBe(true);
     expect(requests).toBeGreaterThanOrEqual(mock.requests.length);
     expect([bill.usd > 0.7 * maxUsd, bill.usd <= usd + 1e-9, usd <= maxUsd]).toEqual([true, true, true]);

@@ -112,7 +112,7 @@ test("a day's maxWallMs stops a grandchild that waits for approval", async () =>
 });
 
 test('a tree that waits on a spent monthly allowance goes on in the next month', async () => {
-  const model = scriptedModel(() => ({ text: 'Hi', usage: { input: 0, output: 1000 } }), { modelId: 'm' });
+  const model = scriptedModel(() => ({ text: 'Hi', usage: { input: 1, output: 1000 } }), { modelId: 'm' });
   await start({
     agents: [agent('writer', { does: 'writes', model })],
     prices: { m: { input: 0, output: 1000 } },
