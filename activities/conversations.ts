@@ -24,6 +24,8 @@ export interface Conversation {
   bytes: number;
   /** The messages that earlier turns left without a model's answer. */
   unanswered?: Range;
+  /** The messages that were stored with a summary, and still wait for the reply of its turn. */
+  waiting?: Range & { turn?: number };
   /** The form that last worked for each model that needed one, by its `maker`. */
   learned: Record<string, Learned>;
   withheld: Withheld[];
@@ -43,6 +45,14 @@ function markUnanswered(draft: Conversation, from: number, to: number): void {
   if (to > from) draft.unanswered = { from: draft.unanswered?.from ?? from, to };
 }
 
+/** Any turn but their own finds the waiting messages unanswered. */
+function enterTurn(draft: Conversation, turn: number | undefined): void {
+  const { waiting } = draft;
+  if (!waiting || (turn !== undefined && waiting.turn === turn)) return;
+  markUnanswered(draft, waiting.from, waiting.to);
+  delete draft.waiting;
+}
+
 async function addBefore(draft: Conversation, store: TreeStore, before: Unsaved[]): Promise<void> {
   const start = draft.end;
   for (const message of await messagesOf(store, draft.items.at(-1)?.message, before)) await append(draft, message);
@@ -53,11 +63,15 @@ async function addBefore(draft: Conversation, store: TreeStore, before: Unsaved[
 async function addOutcome(draft: Conversation, step: StepEntry, start: number): Promise<void> {
   const { reply, summary, outcome, source, learned, withheld } = step;
   draft.last = step;
+  if (summary) draft.waiting = { from: draft.waiting?.from ?? start, to: draft.end, turn: step.summaryIn };
+  else enterTurn(draft, undefined);
   if (outcome && 'size' in outcome) draft.size = outcome.size;
   if (learned && source?.maker) draft.learned = { ...draft.learned, [source.maker]: learned };
   if (withheld) draft.withheld = [...draft.withheld, withheld];
-  if (!outcome || (outcome.kind === 'reply' && outcome.fault?.error === FILTERED))
-    markUnanswered(draft, start, draft.end);
+  const isFiltered = outcome?.kind === 'reply' && outcome.fault?.error === FILTERED;
+  // What the filter stopped may be what it stops the next reply for.
+  if (isFiltered) markUnanswered(draft, start, draft.end + (reply?.content.length ? 1 : 0));
+  else if (!outcome) markUnanswered(draft, start, draft.end);
   else if (reply) delete draft.unanswered;
 
   // Providers refuse an empty reply. Of its model, 0.1.0 kept only the name, with the usage.
@@ -70,8 +84,14 @@ async function addOutcome(draft: Conversation, step: StepEntry, start: number): 
 }
 
 /** The conversation with the messages that are not stored yet. */
-export async function withUnsaved(past: Conversation, store: TreeStore, before: Unsaved[]): Promise<Conversation> {
+export async function withUnsaved(
+  past: Conversation,
+  store: TreeStore,
+  before: Unsaved[],
+  turn: number,
+): Promise<Conversation> {
   const draft = draftOf(past);
+  enterTurn(draft, turn);
   await addBefore(draft, store, before);
   return draft;
 }
@@ -100,6 +120,7 @@ export class Conversations {
     const draft = { ...draftOf(fromStart ? EMPTY : cached), head };
     for (const step of steps) {
       const start = draft.end;
+      enterTurn(draft, step.summaryIn);
       await addBefore(draft, store, step.before);
       await addOutcome(draft, step, start);
     }

@@ -14,7 +14,7 @@ export interface Range {
   to: number;
 }
 
-/** Prompts and results that no model accepted, or with `whole` all the messages. No request has them any more. */
+/** Messages that no model accepted. Each leaves a note, or with `whole` they leave one. No request has them any more. */
 export interface Withheld extends Range {
   whole?: true;
 }
@@ -59,6 +59,8 @@ export interface StepEntry {
   flaws?: Record<number, string>;
   /** Stands in for all but the last `keepSteps` replies before it. */
   summary?: { text: string; keepSteps: number };
+  /** The turn that asked for that summary. */
+  summaryIn?: number;
   source?: Source;
   learned?: Learned;
   withheld?: Withheld;

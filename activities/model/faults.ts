@@ -41,6 +41,8 @@ interface Row {
   asksToWait?: true;
 }
 
+const ACCOUNT_AND_LOAD_STATUSES = [402, 429, 503, 529];
+
 const OVERFLOW_WORDS =
   /context[ _](length|window|size|limit)|(prompt|input) is too long|maximum number of tokens allowed|too many input tokens|payload size exceeds/i;
 
@@ -112,6 +114,13 @@ function kindOf(seen: Evidence, streaming: boolean): FaultKind {
   return /^(Type|Range|AI_TypeValidation|AI_JSONParse)Error$/.test(codes[0] ?? '') ? 'content' : 'final';
 }
 
+/** A firewall, a gateway or a chat template can answer a message that it trips over with almost any status. */
+function mayBeContent(kind: FaultKind, { status }: Evidence, streaming: boolean): boolean {
+  if (!['transient', 'quota', 'noModel', 'final'].includes(kind)) return false;
+  if (status !== undefined) return !ACCOUNT_AND_LOAD_STATUSES.includes(status);
+  return kind === 'final' || (kind === 'transient' && streaming);
+}
+
 function messageOf(kind: FaultKind, { status, message, codes }: Evidence, credentials: string[]): string {
   const start = status ? `HTTP ${status}: ` : '';
   // A provider may quote the key that it refuses, in any form.
@@ -139,7 +148,7 @@ export function faultOf(
     message: messageOf(kind, seen, credentials),
     retryAfterMs: seen.retryAfterMs,
     refused: !streaming || (!hasOutput && kind !== 'transient'),
-    mayBeContent: kind === 'transient' && (seen.status === 500 || (streaming && seen.status === undefined)),
+    mayBeContent: mayBeContent(kind, seen, streaming),
     ...((kind === 'overflow' || kind === 'outputCap') && { sizes: sizesIn(seen.text) }),
   };
 }

@@ -2,7 +2,7 @@
 // and only then an error. docs/models.md has this as a table.
 import type { Attempt, ModelOutcome } from '../../workflows/protocol/jobs.ts';
 import type { Usage } from '../../workflows/protocol/usage.ts';
-import type { Form, Range } from '../entries.ts';
+import type { Form, Range, Withheld } from '../entries.ts';
 import { charsOf, isReply } from '../items.ts';
 import { backoffMs, DEFAULT_RETRIES } from './backoff.ts';
 import { modelNameOf } from './dialects.ts';
@@ -10,6 +10,7 @@ import type { Fault } from './faults.ts';
 import { LEAST_OUTPUT_CAP, smallerForm } from './overflow.ts';
 import { type Ladder, ladderOf, type Materials, type Plan, planOf } from './plan.ts';
 import { isOwn } from './shaping/replies.ts';
+import { DEFAULT_OUTPUT_CAP } from './shaping/settings.ts';
 
 /** Twice a per-minute window, since other callers share the one that opens. */
 const THROTTLE_PATIENCE_MS = 120_000;
@@ -54,6 +55,8 @@ function formsAfter({ kind, sizes = {} }: Fault, plan: Plan, { asked, baseBytes 
   const { form, chars, settings, items, withFiles, target } = plan;
   const outputCap = settings.maxOutputTokens;
   if (kind === 'overflow') return [smallerForm(form, { chars, baseChars: baseBytes, outputCap }, sizes)];
+  // With none of ours, the cap was one that the provider's package chose.
+  if (kind === 'outputCap' && !outputCap) return [{ ...form, outputCap: DEFAULT_OUTPUT_CAP }];
   if (kind === 'outputCap')
     return outputCap && outputCap > LEAST_OUTPUT_CAP ? [{ ...form, outputCap: Math.floor(outputCap / 2) }] : [];
   // The files that this model has not had before are the likeliest cause, and the cheapest to do without.
@@ -75,35 +78,48 @@ function isWorthSending(candidate: Plan, refused: Plan, isForSize: boolean): boo
 }
 
 /**
- * What is left when every model has refused every form. A refusal for content ends its own turn as an error, so only
- * what an earlier turn left unanswered is given up here, or all that came before it.
+ * The next thing to do without. A failure ends its own turn as an error, so this is only what an earlier turn left
+ * unanswered, and then all that came before it.
  */
-function lastResorts({ asked, job }: Materials, { items }: Plan, { refusal, withheld }: Ladder): Ladder[] {
-  if (!refusal) return [];
+export function moreWithheld({ asked, job }: Materials, withheld: Withheld | undefined): Withheld | undefined {
+  if (withheld?.whole) return undefined;
   const { unanswered } = asked;
-  const { form } = refusal;
-  if (refusal.isForSize) {
-    const large = items.filter(
-      (item) =>
-        item.message.role === 'user' &&
-        item.position >= (unanswered?.from ?? Infinity) &&
-        item.position < (unanswered?.to ?? 0) &&
-        item.chars > charsOf(items) / 20,
-    );
-    const [first, last] = [large[0], large.at(-1)];
-    return [
-      ...(first && last && !withheld
-        ? [{ withheld: { from: first.position, to: last.position + 1 }, form: undefined }]
-        : []),
-      ...(form.dropsOldest ? [] : [{ form: { ...form, dropsOldest: true as const } }]),
-    ];
-  }
+  if (unanswered && (withheld?.from !== unanswered.from || withheld.to !== unanswered.to)) return unanswered;
   // A wake with nothing new leaves nothing unanswered, and has nothing else to blame.
   const to = unanswered?.to ?? (job.unsaved.length === 0 && !asked.last?.summary ? asked.end - 1 : undefined);
+  return to ? { from: 0, to, whole: true } : undefined;
+}
+
+/** What is left when every model has refused every form, from what gives up least. */
+function lastResorts(materials: Materials, { items, keepSteps }: Plan, { refusal, withheld }: Ladder): Ladder[] {
+  if (!refusal) return [];
+  // No message is given up for good for the sake of a summary.
+  const more = keepSteps === undefined && moreWithheld(materials, withheld);
+  const forGood = more ? [{ withheld: more, form: undefined }] : [];
+  if (!refusal.isForSize) return forGood;
+  const { unanswered } = materials.asked;
+  const { form } = refusal;
+  const large = items.filter(
+    (item) =>
+      item.message.role === 'user' &&
+      item.position >= (unanswered?.from ?? Infinity) &&
+      item.position < (unanswered?.to ?? 0) &&
+      item.chars > charsOf(items) / 20,
+  );
+  const [first, last] = [large[0], large.at(-1)];
   return [
-    ...(unanswered && !withheld ? [{ withheld: unanswered, form: undefined }] : []),
-    ...(to && !withheld?.whole ? [{ withheld: { from: 0, to, whole: true as const }, form: undefined }] : []),
+    ...(first && last && !withheld
+      ? [{ withheld: { from: first.position, to: last.position + 1 }, form: undefined }]
+      : []),
+    ...(form.dropsOldest ? [] : [{ form: { ...form, dropsOldest: true as const } }]),
+    ...forGood,
   ];
+}
+
+/** What to leave out of the next request to a model that is only suspected of failing on the messages. */
+function suspected(materials: Materials, { withheld, control }: Ladder): Withheld | undefined {
+  if (control) return withheld ? undefined : control;
+  return moreWithheld(materials, withheld);
 }
 
 export function afterFault(materials: Materials, plan: Plan, fault: Fault, usage: Usage): Setback {
@@ -150,9 +166,13 @@ export function afterFault(materials: Materials, plan: Plan, fault: Fault, usage
     )
     .find((to) => ladderOf(to).withheld !== ladder.withheld || isNew(to, true));
   if (resort) return retry(resort);
-  // The cause is likelier an outage, so this gets one try with no retries, in which the outage is unlikely to end.
-  if (suspect !== undefined && !ladder.withheld)
-    return retry(next(attempt, { model: suspect }, { ...fresh, withheld: asked.unanswered, isLastResort: true }));
+  if (plan.keepSteps !== undefined && (refusal ?? fault.mayBeContent))
+    return retry({ ...next(attempt, { model: 0, failures: 0 }, {}), ladder: { noSummary: true } }, [
+      `compaction was put off until the next turn, after ${error}`,
+    ]);
+  // The cause is likelier an outage, so these requests get no retries.
+  const less = suspect !== undefined && suspected(materials, ladder);
+  if (less) return retry(next(attempt, { model: suspect }, { ...fresh, withheld: less, isLastResort: true }));
   const attempts = attempt.failures > 0 ? ` (after ${attempt.failures + 1} attempts)` : '';
   return {
     kind: 'failed',
@@ -165,6 +185,14 @@ export function afterFault(materials: Materials, plan: Plan, fault: Fault, usage
 /** The same call in another way, after a reply that was paid for and cannot be used. */
 export function otherwise(attempt: Attempt, ladder: Ladder, error: string, usage: Usage): Setback {
   return { kind: 'retry', attempt: next(attempt, { failures: 0 }, ladder), afterMs: 0, error, usage };
+}
+
+/** An outage may just have ended, so before anything is left out on suspicion, the request with it must fail again. */
+export function controlFor(attempt: Attempt, usage: Usage): Setback | undefined {
+  const { isLastResort, refusal, withheld, control } = ladderOf(attempt);
+  if (!isLastResort || refusal || !withheld || control) return undefined;
+  const error = 'a request with fewer messages was answered, so the one with all of them gets another try';
+  return otherwise(attempt, { withheld: undefined, control: withheld }, error, usage);
 }
 
 /** The lost attempt is charged, and the handle reserves afresh for the next one. */

@@ -87,7 +87,7 @@ export async function runModel(
   const definition = definitionOf(host, scope);
   const past = await host.conversations.load(scope, job.head);
   const before = beforeOf(job, past);
-  const asked = await withUnsaved(past, store, before);
+  const asked = await withUnsaved(past, store, before, job.turn);
   const prepared = await withTimeout(activity.signal, PREPARE_TIMEOUT_MS, (signal) =>
     prepare(host, definition, hookContextOf(scope, signal)),
   ).catch((error: unknown) => afterUnprepared(definition, job, error));

@@ -34,6 +34,8 @@ export interface Ladder {
   /** No model is left, so that one is asked again with less. */
   isLastResort?: true;
   withheld?: Withheld;
+  /** The suspect answered without this, and is being tried with it once more, or has been. */
+  control?: Withheld;
 }
 
 export const ladderOf = (attempt: Attempt): Ladder => attempt.ladder ?? {};

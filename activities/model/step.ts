@@ -6,7 +6,7 @@ import type { Source, StepEntry } from '../entries.ts';
 import { callsOf } from '../transcript.ts';
 import { summaryEntry } from './compaction.ts';
 import type { Fault } from './faults.ts';
-import { afterFault, otherwise, type Setback } from './ladder.ts';
+import { afterFault, controlFor, moreWithheld, otherwise, type Setback } from './ladder.ts';
 import { mend } from './mend.ts';
 import { inputBoundOf, ladderOf, type Materials, type Plan } from './plan.ts';
 import { describeReply, type ReplyContext } from './reply.ts';
@@ -68,7 +68,7 @@ function sourceOf({ target, prefix, wasCut }: Plan): Source {
 
 function summaryStep({ job, baseBytes }: Materials, plan: Plan, answered: Answered): Step | Setback {
   const entry = summaryEntry(answered, plan.items, plan.keepSteps ?? 0, baseBytes);
-  if (entry?.outcome) return { ...entry, outcome: entry.outcome, source: sourceOf(plan) };
+  if (entry?.outcome) return { ...entry, outcome: entry.outcome, source: sourceOf(plan), summaryIn: job.turn };
   const error = `compaction was put off until the next turn: the summary was empty or cut off (${answered.finishReason})`;
   return { ...otherwise(job.attempt, { noSummary: true }, error, answered.usage), warnings: [error] };
 }
@@ -82,15 +82,18 @@ export async function stepOf(
   const { job, asked } = materials;
   const { form, withheld } = ladderOf(job.attempt);
   const isFiltered = answered.finishReason === 'content-filter';
-  if (isFiltered && asked.unanswered && !withheld && plan.keepSteps === undefined) {
+  const less = isFiltered && asked.unanswered && moreWithheld(materials, withheld);
+  if (less && plan.keepSteps === undefined) {
     const error = `${plan.target.name}: the content filter stopped the reply, perhaps for an earlier message`;
-    return otherwise(job.attempt, { withheld: asked.unanswered }, error, answered.usage);
+    return otherwise(job.attempt, { withheld: less }, error, answered.usage);
   }
   const step =
     plan.keepSteps === undefined
       ? await replyStep(ctx, materials, plan, answered)
       : summaryStep(materials, plan, answered);
   if ('kind' in step || isFiltered) return step;
+  const control = controlFor(job.attempt, answered.usage);
+  if (control) return control;
 
   // Only what has worked is remembered. The request's own size has worked, even if it is over what was aimed for.
   const maxChars = form?.maxChars === undefined ? undefined : Math.max(form.maxChars, plan.chars);
