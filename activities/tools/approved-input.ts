@@ -13,6 +13,11 @@ export function restored(shown: unknown, fresh: unknown): unknown {
   const kind = kindOf(fresh);
   if (typeof shown === 'string' && kind === 'Date') return new Date(shown);
   if (typeof shown === 'string' && kind === 'BigInt') return BigInt(shown);
+  if (typeof shown === 'string' && kind === 'URL') return new URL(shown);
+  if (isPlainObject(shown) && Array.isArray(shown.data) && Buffer.isBuffer(fresh)) return Buffer.from(shown.data);
+  if (Array.isArray(shown) && kind === 'Set') return new Set(restored(shown, [...(fresh as [])]) as []);
+  if (typeof shown === 'object' && shown && kind === 'Map' && JSON.stringify(shown) !== '{}')
+    return new Map(restored(Array.isArray(shown) ? shown : Object.entries(shown), [...(fresh as [])]) as []);
   if (Array.isArray(shown) && Array.isArray(fresh) && shown.length === fresh.length)
     return shown.map((item, index) => restored(item, fresh[index]));
   if (isPlainObject(shown) && isPlainObject(fresh)) {

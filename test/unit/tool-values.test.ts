@@ -1,5 +1,5 @@
 // Values that JSON does not carry as they are, on their way into a tool and out of it.
-import { randomUUID } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { expect, jest, test } from '@jest/globals';
 import { scriptedModel } from 'coppice/testing';
 import { z } from 'zod';
@@ -29,6 +29,24 @@ test.each([false, true])(
     expect([at.toISOString(), tags.has('a'), typeof nested[0].serial]).toEqual([shown.at, true, 'bigint']);
   },
 );
+
+test.each([
+  ['URL', () => new URL(`https://shop.example/${randomUUID()}`)],
+  ['Set', () => new Set([randomUUID()])],
+  ['Map', () => new Map([['id', randomUUID()]])],
+  ['Map', () => new Map([[1, new Date(++ticks)]])],
+  ['Uint8Array', () => randomBytes(8)],
+])('a schema that makes a new %s runs the one that was approved', async (kind, make) => {
+  const execute = jest.fn((input) => input);
+  const inputSchema = z.object({}).transform(() => ({ made: make() }));
+  const chat = await conversation({
+    model: echoing(),
+    tools: { it: toolOf(execute, { inputSchema, needsApproval: true }) },
+  });
+  const { pending } = await chat.wake('Go');
+  expect((await chat.approve()).text).toBe(JSON.stringify(pending.tool.input));
+  expect(Object.prototype.toString.call(execute.mock.calls[0][0].made)).toBe(`[object ${kind}]`);
+});
 
 test('a schema that has come to give another shape does not run on the old approval', async () => {
   let unit = 'dollars';
