@@ -10,6 +10,8 @@ const SUBSCHEMA_MAPS = ['properties', 'patternProperties', '$defs', 'definitions
 /** Anthropic's rule for the keys at the top. */
 const PROPERTY_KEY = /^[\w.-]{1,64}$/;
 const MAX_REF_DEPTH = 8;
+/** What a schema may grow by when its references are put in place. */
+const MAX_INLINED_CHARS = 16_000;
 
 const nodeOf = (value: unknown): Node => (isPlainObject(value) ? value : {});
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
@@ -101,12 +103,12 @@ function withGeminiRules(node: Node): Node {
   };
 }
 
-/** Puts what each reference names in its place. One that leads round in a circle becomes any object. */
-function inlined(schema: unknown, root: Node, open: string[] = []): unknown {
+/** Puts what each reference names in its place. One that leads round in a circle, or too deep, keeps only its type. */
+function inlined(schema: unknown, root: Node, depth: number, open: string[] = []): unknown {
   return rewritten(schema, ({ $ref, $defs, definitions, ...node }) => {
     if (typeof $ref !== 'string') return node;
-    if (open.includes($ref) || open.length > MAX_REF_DEPTH) return { type: 'object', ...node };
-    return { ...nodeOf(inlined(lookUp($ref, root), root, [...open, $ref])), ...node };
+    if (open.includes($ref) || open.length >= depth) return { type: lookUp($ref, root).type ?? 'object', ...node };
+    return { ...nodeOf(inlined(lookUp($ref, root), root, depth, [...open, $ref])), ...node };
   });
 }
 
@@ -128,7 +130,16 @@ export function commonSchema(given: unknown): ShapedSchema {
 
 export function geminiSchema({ schema, isLossy }: ShapedSchema): ShapedSchema {
   const { $defs, definitions, ...top } = schema;
-  return { schema: nodeOf(rewritten(inlined(top, schema), withGeminiRules)), isLossy };
+  const most = JSON.stringify(schema).length + MAX_INLINED_CHARS;
+  // Types that refer to each other multiply at each level, so it goes one level at a time.
+  let fitting = inlined(top, schema, 0);
+  let isCut = false;
+  for (let depth = 1; depth <= MAX_REF_DEPTH + 1 && !isCut; depth++) {
+    const deeper = inlined(top, schema, depth);
+    isCut = JSON.stringify(deeper).length > most;
+    if (!isCut) fitting = deeper;
+  }
+  return { schema: nodeOf(rewritten(fitting, withGeminiRules)), isLossy: isLossy || isCut };
 }
 
 /** The properties at the top, with their types and descriptions alone. */

@@ -203,3 +203,17 @@ describe("a provider's own tools", () => {
     await expect(conversation({ model: mock.model, tools: gated })).rejects.toThrow('cannot wait for an approval');
   });
 });
+
+test('a schema whose types all refer to each other stays small for Gemini', async () => {
+  const names = [...'abcdefg'];
+  const properties = Object.fromEntries(names.map((name) => [name, { $ref: `#/$defs/${name}` }]));
+  const $defs = Object.fromEntries(names.map((name) => [name, { type: 'object', properties }]));
+  const inputSchema = jsonSchema({ type: 'object', properties, $defs } as never);
+  const mock = await provider('google', ['Hi']);
+  const chat = await conversation({ model: mock.model, tools: { graph: toolOf(() => 1, { inputSchema }) } });
+  const { status, warnings } = await chat.wake('Go');
+  expect([status, warnings, mock.refusals()]).toEqual(['done', undefined, []]);
+  const sent = JSON.stringify(mock.requests[0].body);
+  expect(sent.length).toBeLessThan(40_000);
+  expect(sent).toContain('must fit this JSON Schema');
+});
