@@ -144,7 +144,9 @@ export function afterFault(materials: Materials, plan: Plan, fault: Fault, usage
 
   const isForSize = fault.kind === 'overflow';
   const isRefusal = isForSize || fault.kind === 'content';
-  const forms = isRefusal || isSuspect || fault.kind === 'outputCap' ? formsAfter(fault, plan, materials) : [];
+  // These two nearly always mean what they say, so the fallback does not wait for another form.
+  const mayBeForm = isSuspect && fault.kind !== 'quota' && fault.kind !== 'noModel';
+  const forms = isRefusal || mayBeForm || fault.kind === 'outputCap' ? formsAfter(fault, plan, materials) : [];
   const isNew = (to: Attempt, forSize: boolean): boolean => isWorthSending(planOf(materials, to), plan, forSize);
   const count = (ladder.forms ?? 0) + 1;
   const reshaped = forms.map((form) => next(attempt, {}, { form, forms: count })).find((to) => isNew(to, isForSize));
