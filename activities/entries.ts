@@ -97,8 +97,11 @@ export interface CallEntry {
   plan?: Plan;
 }
 
+/** A reply of files alone says the lines that name them. */
 export function textOfReply({ content }: AssistantModelMessage): string {
-  return typeof content === 'string'
-    ? content
-    : content.map((part) => (part.type === 'text' && !('file' in part) ? part.text : '')).join('');
+  if (typeof content === 'string') return content;
+  const parts = content.filter((part) => part.type === 'text');
+  const said = parts.map((part) => ('file' in part ? '' : part.text)).join('');
+  const files = parts.flatMap((part) => ('file' in part ? part.text : []));
+  return said.trim() || files.length === 0 ? said : files.join('\n');
 }

@@ -103,10 +103,15 @@ async function filePart(given: GivenPart, declared: string, bytes: Buffer, sink?
 /** Makes any part a text part. Without a sink, a file's bytes stay in memory. */
 export async function toPart(part: unknown, sink?: FileSink): Promise<Part> {
   const given = Object(part) as GivenPart;
-  if (given.type === 'text' && typeof given.text === 'string') return given as Part;
+  if (given.type === 'text' && typeof given.text === 'string') {
+    // A tool's own text part can have a field of that name, and 0.1.0 stored it.
+    const { file, ...text } = given;
+    const isOurs = !sink && typeof file?.mediaType === 'string' && typeof file.tokens === 'number';
+    return (isOurs ? given : text) as Part;
+  }
   // Version 7 tags its data.
   const tagged = Object(given.data) as GivenPart;
-  if (tagged.type === 'text') return toPart(tagged);
+  if (tagged.type === 'text') return toPart(tagged, sink);
   const url = tagged.url ?? given.url;
   const address = typeof url === 'string' || url instanceof URL ? url.toString() : undefined;
   const inlineType = address && DATA_URL.exec(address)?.[1];

@@ -48,6 +48,8 @@ const OVERFLOW_WORDS =
 
 // prettier-ignore
 const ROWS: Row[] = [
+  // The SDK could not fetch a linked file. Its status is that of the file's server.
+  { kind: 'content', code: /^AI_DownloadError$/ },
   // Every provider's 401; Gemini's 400 with an ErrorInfo; the SDK's error for a key that is not set.
   { kind: 'key', status: [401] },
   { kind: 'key', code: /^(API_KEY_INVALID|invalid_api_key|authentication_error|AI_LoadAPIKeyError)$/ },
@@ -87,8 +89,8 @@ const ROWS: Row[] = [
   { kind: 'noModel', status: [404, 410] },
   { kind: 'noModel', only: [400], text: /model identifier is invalid|not a valid model id/i },
   { kind: 'content', status: [400, 415, 422] },
-  // A package throws these before it sends anything, for a part that it cannot convert or fetch: @ai-sdk/provider's errors.
-  { kind: 'content', code: /^AI_(UnsupportedFunctionality|InvalidPrompt|InvalidDataContent|MissingToolResults|Download)Error$/ },
+  // A package throws these before it sends anything, for a part that it cannot convert: @ai-sdk/provider's errors.
+  { kind: 'content', code: /^AI_(UnsupportedFunctionality|InvalidPrompt|InvalidDataContent|MissingToolResults)Error$/ },
   // Inside a stream: OpenAI's and Anthropic's types, and Bedrock's words for a validationException.
   { kind: 'content', only: [], code: /^(invalid_request|invalid_prompt|ValidationException)/i },
   { kind: 'content', only: [], text: /^The model returned the following errors/ },

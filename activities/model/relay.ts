@@ -27,6 +27,11 @@ function isTooDeep(json: string): boolean {
   }
 }
 
+/** A token has far fewer characters of Chinese, Japanese or Korean than of another script, so each counts for more. */
+function weightOf(text: string): number {
+  return text.length + 1.5 * (text.match(/[\u3040-\u9fff\uac00-\ud7af]/g)?.length ?? 0);
+}
+
 /** The end that a provider would have given at its cap, with no usage. */
 function cutOff({ specificationVersion }: Model): StreamPart {
   const [finishReason, usage] =
@@ -110,7 +115,7 @@ export class Relay {
     if (part.type === 'text-delta') this.options.onText(part.delta);
     if ('delta' in part) {
       this.outputBytes += utf8Bytes(part.delta);
-      this.#outputChars += part.delta.length;
+      this.#outputChars += weightOf(part.delta);
     }
     if (part.type !== 'tool-call' || part.providerExecuted) return part;
     // The SDK would fail the whole reply for a call with tools off, though its text is still the model's answer.

@@ -60,6 +60,12 @@ export type Streamed = Answered | { fault: Fault; usage: Usage };
 
 const PLACEHOLDER: ModelMessage[] = [{ role: 'user', content: '.' }];
 const EMPTY_REPLY: AssistantModelMessage = { role: 'assistant', content: [] };
+const LOST_CALLS: Fault = {
+  kind: 'transient',
+  message: 'the reply ended for its tool calls, and had none',
+  refused: false,
+  mayBeContent: true,
+};
 
 /** A token has four characters on average, and more than this only in text that no model writes for long. */
 const MOST_CHARS_PER_TOKEN = 6;
@@ -152,6 +158,9 @@ async function read(request: ModelRequest, relay: Relay, abortSignal: AbortSigna
   const outputBytes = (): number => Math.max(relay.outputBytes, reply.content.length && jsonBytes(reply.content));
   const usage = usageOf(request, step.usage, outputBytes);
   const finishReason = finishOf(step);
+  // Its server could not read the calls, so the text is only what led up to them.
+  const hasLostCalls = finishReason === 'tool-calls' && !toolsOff && step.toolCalls.length === 0;
+  if (hasLostCalls) return { fault: LOST_CALLS, usage };
   if (!finishReason) {
     const message = step.rawFinishReason ? `the reply ended with ${preview(step.rawFinishReason, 80)}` : UNFINISHED;
     return { fault: { kind: 'transient', message, refused: false, mayBeContent: true }, usage };

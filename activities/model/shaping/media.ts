@@ -11,12 +11,13 @@ const FILES_NAMED = 3;
 const isImage = ({ mediaType }: FileRef): boolean => mediaType.startsWith('image/');
 
 /** Says why a file cannot go, or counts it against the limits of the request. */
-function judge({ files: rules }: Dialect): (file: FileRef) => string | undefined {
+function judge({ files: rules }: Dialect, isPlain: boolean): (file: FileRef) => string | undefined {
   const left = { images: rules.images ?? Infinity, documents: rules.documents ?? Infinity, bytes: rules.totalBytes };
   return (file) => {
     const [kind, maxBytes] = isImage(file)
       ? (['images', rules.imageBytes] as const)
       : (['documents', rules.documentBytes] as const);
+    if (isPlain && file.link && !file.link.url) return 'the plain form has no place for it';
     const isTaken = file.link
       ? rules.inResults || (file.link.url && (file.mediaType === 'image/*' || rules.types.test(file.mediaType)))
       : rules.types.test(file.mediaType);
@@ -41,10 +42,10 @@ function mapText(item: Item, map: (part: Part) => Part): Item {
 }
 
 /** Replaces each file that the model does not get by a line that says so. */
-export function chooseFiles(items: Item[], target: Target, { withoutFiles }: Form, warnings: string[]): Item[] {
+export function chooseFiles(items: Item[], target: Target, { withoutFiles, plain }: Form, warnings: string[]): Item[] {
   if (items.every(({ files }) => files.length === 0)) return items;
   const { dialect, name, maker } = target;
-  const whyNot = judge(dialect);
+  const whyNot = judge(dialect, plain === true);
   const reasons = new Map<FileRef, string>();
   for (const item of items.toReversed()) {
     const wasRefused = withoutFiles && item.position >= withoutFiles.from && item.position < withoutFiles.to;

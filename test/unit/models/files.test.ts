@@ -2,6 +2,9 @@ import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from '@jest/globals';
+import { DownloadError } from 'ai';
+import { faultOf } from '../../../activities/model/faults.ts';
+import { filesOf, orderly } from '../../../activities/tools/outputs.ts';
 import { call, times, toolOf } from '../../support/agents.ts';
 import { DIALECTS } from '../../support/provider-mock.ts';
 import { filePart, jpeg, pdf, png, showing, zip } from '../../support/sample-files.ts';
@@ -146,4 +149,48 @@ test('text beside an image is cut at its own limit, with a warning', async () =>
   const chat = await conversation({ model: mock.model, tools: { page } }, { maxToolOutputBytes: 1000 });
   expect(await chat.wake('Go')).toMatchObject({ warnings: naming(/page.*maxToolOutputBytes/) });
   expect(mock.requests[1].view).toMatchObject({ text: expect.stringContaining('[Cut'), media: [{ bytes: 5000 }] });
+});
+
+test.each(['a.ts', { mediaType: 'image/png', bytes: 1, tokens: 1, link: { type: 'image-url', url: 'no' } }])(
+  "a text part's own field `file` is not taken for a file: %j",
+  async (file) => {
+    const mock = await provider('vllm', [use('grep'), 'Found']);
+    const chat = await conversation({
+      model: mock.model,
+      tools: { grep: giving({ type: 'text', text: 'A hit', file }) },
+    });
+    expect(await chat.wake('Go')).toMatchObject({ status: 'done' });
+    expect(mock.requests[1].view).toMatchObject({ text: expect.stringContaining('A hit'), media: [] });
+  },
+);
+
+test('nor is it in a result that 0.1.0 stored', async () => {
+  const output = await orderly({ type: 'content', value: [{ type: 'text', text: 'A hit', file: 'a.ts' } as never] });
+  expect(filesOf(output)).toEqual([]);
+});
+
+test("a file that is only a provider's id is named in the plain form", async () => {
+  const mock = await provider('anthropic', [use('look'), use('upload'), 'Done'], {
+    refuse: (body) => (JSON.stringify(body).includes('tool_use_id') ? 'No' : undefined),
+  });
+  const tools = { upload: giving({ type: 'file-id', fileId: 'file_1' }), look: toolOf(() => 'seen') };
+  const chat = await conversation({ model: mock.model, tools });
+  expect(await chat.wake('Go')).toMatchObject({
+    status: 'done',
+    warnings: expect.arrayContaining(naming(/at a provider/)),
+  });
+});
+
+test.each([401, 404])('HTTP %s for a linked file is not blamed on the key or the model', (statusCode) => {
+  const error = new DownloadError({ url: 'https://files.example/a.png', statusCode, statusText: 'No' });
+  expect(faultOf(error, { streaming: false, hasOutput: false }, []).kind).toBe('content');
+});
+
+test('a last reply that is only a file is not answered for by an earlier text', async () => {
+  const mock = await provider('google', [
+    { text: 'Let me look', ...use('look') },
+    { file: { mediaType: 'image/png', data: png(300) } },
+  ]);
+  const chat = await conversation({ model: mock.model, tools: { look: toolOf(() => 'seen') } });
+  expect(await chat.wake('Draw')).toMatchObject({ status: 'done', text: '[The image/png file of 300 bytes]' });
 });

@@ -365,6 +365,12 @@ describe('done', () => {
     expect(chat.snapshot().usageTotal).toBe(mock.billed.total);
   });
 
+  test('is not said of a reply that ends for its calls and has none', async () => {
+    const mock = await provider('vllm', [{ text: 'Let me look', rawFinish: 'tool_calls' }, look, 'It is 4821']);
+    const chat = await conversation({ model: mock.model, tools });
+    expect(await chat.wake('Go')).toMatchObject({ status: 'done', text: 'It is 4821' });
+  });
+
   test('needs an answer in the last step, which is asked for again', async () => {
     const [start, silence] = [{ text: 'Let me look', ...look }, { reasoning: { text: 'Hm' } }];
     const mock = await provider('anthropic', [start, silence, 'It is 4821', start, silence, silence, silence]);
@@ -390,6 +396,13 @@ describe('output under a token limit', () => {
     await chat.wake('Go');
     expect(mock.requests[0].view.outputCap).toBe(17_000);
     expect(reserved).toBeGreaterThan(17_000);
+  });
+
+  test('Chinese, which has fewer characters to a token, is cut off sooner', async () => {
+    const mock = await provider('vllm', [{ text: times(1000, () => '字'.repeat(100)) }]);
+    const result = await (await conversation({ model: mock.model, budget: { maxTokens: 20_000 } })).wake('Go');
+    expect(result.totalTokens).toBeGreaterThan(8192);
+    expect(result.totalTokens).toBeLessThan(20_000);
   });
 
   test.each([undefined, {}])(
