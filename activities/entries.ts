@@ -14,7 +14,7 @@ export interface Range {
   to: number;
 }
 
-/** Prompts and results that no model accepted, or with `whole` all the messages. No request has them any more. */
+/** Messages that no model accepted. Each leaves a note, or with `whole` they leave one. No request has them any more. */
 export interface Withheld extends Range {
   whole?: true;
 }
@@ -59,6 +59,8 @@ export interface StepEntry {
   flaws?: Record<number, string>;
   /** Stands in for all but the last `keepSteps` replies before it. */
   summary?: { text: string; keepSteps: number };
+  /** The turn that asked for that summary. */
+  summaryIn?: number;
   source?: Source;
   learned?: Learned;
   withheld?: Withheld;
@@ -95,8 +97,11 @@ export interface CallEntry {
   plan?: Plan;
 }
 
+/** A reply of files alone says the lines that name them. */
 export function textOfReply({ content }: AssistantModelMessage): string {
-  return typeof content === 'string'
-    ? content
-    : content.map((part) => (part.type === 'text' && !('file' in part) ? part.text : '')).join('');
+  if (typeof content === 'string') return content;
+  const parts = content.filter((part) => part.type === 'text');
+  const said = parts.map((part) => ('file' in part ? '' : part.text)).join('');
+  const files = parts.flatMap((part) => ('file' in part ? part.text : []));
+  return said.trim() || files.length === 0 ? said : files.join('\n');
 }

@@ -41,11 +41,15 @@ interface Row {
   asksToWait?: true;
 }
 
+const ACCOUNT_AND_LOAD_STATUSES = [402, 429, 503, 529];
+
 const OVERFLOW_WORDS =
   /context[ _](length|window|size|limit)|(prompt|input) is too long|maximum number of tokens allowed|too many input tokens|payload size exceeds/i;
 
 // prettier-ignore
 const ROWS: Row[] = [
+  // The SDK could not fetch a linked file. Its status is that of the file's server.
+  { kind: 'content', code: /^AI_DownloadError$/ },
   // Every provider's 401; Gemini's 400 with an ErrorInfo; the SDK's error for a key that is not set.
   { kind: 'key', status: [401] },
   { kind: 'key', code: /^(API_KEY_INVALID|invalid_api_key|authentication_error|AI_LoadAPIKeyError)$/ },
@@ -85,8 +89,8 @@ const ROWS: Row[] = [
   { kind: 'noModel', status: [404, 410] },
   { kind: 'noModel', only: [400], text: /model identifier is invalid|not a valid model id/i },
   { kind: 'content', status: [400, 415, 422] },
-  // A package throws these before it sends anything, for a part that it cannot convert or fetch: @ai-sdk/provider's errors.
-  { kind: 'content', code: /^AI_(UnsupportedFunctionality|InvalidPrompt|InvalidDataContent|MissingToolResults|Download)Error$/ },
+  // A package throws these before it sends anything, for a part that it cannot convert: @ai-sdk/provider's errors.
+  { kind: 'content', code: /^AI_(UnsupportedFunctionality|InvalidPrompt|InvalidDataContent|MissingToolResults)Error$/ },
   // Inside a stream: OpenAI's and Anthropic's types, and Bedrock's words for a validationException.
   { kind: 'content', only: [], code: /^(invalid_request|invalid_prompt|ValidationException)/i },
   { kind: 'content', only: [], text: /^The model returned the following errors/ },
@@ -110,6 +114,13 @@ function kindOf(seen: Evidence, streaming: boolean): FaultKind {
   if (isRetryable || (status ? status >= 500 || status === 408 || status === 409 : streaming)) return 'transient';
   // A package that trips over a part of the request throws one of these.
   return /^(Type|Range|AI_TypeValidation|AI_JSONParse)Error$/.test(codes[0] ?? '') ? 'content' : 'final';
+}
+
+/** A firewall, a gateway or a chat template can answer a message that it trips over with almost any status. */
+function mayBeContent(kind: FaultKind, { status }: Evidence, streaming: boolean): boolean {
+  if (!['transient', 'quota', 'noModel', 'final'].includes(kind)) return false;
+  if (status !== undefined) return !ACCOUNT_AND_LOAD_STATUSES.includes(status);
+  return kind === 'final' || (kind === 'transient' && streaming);
 }
 
 function messageOf(kind: FaultKind, { status, message, codes }: Evidence, credentials: string[]): string {
@@ -139,7 +150,7 @@ export function faultOf(
     message: messageOf(kind, seen, credentials),
     retryAfterMs: seen.retryAfterMs,
     refused: !streaming || (!hasOutput && kind !== 'transient'),
-    mayBeContent: kind === 'transient' && (seen.status === 500 || (streaming && seen.status === undefined)),
+    mayBeContent: mayBeContent(kind, seen, streaming),
     ...((kind === 'overflow' || kind === 'outputCap') && { sizes: sizesIn(seen.text) }),
   };
 }

@@ -40,6 +40,8 @@ export interface Ladder {
   cutAt?: number;
   /** How often in a row the attempt has been put off for an allowance. */
   waits?: { for: Awaiting; count: number };
+  /** The suspect answered without this, and is being tried with it once more, or has been. */
+  control?: Withheld;
 }
 
 export const ladderOf = (attempt: Attempt): Ladder => attempt.ladder ?? {};
