@@ -65,7 +65,7 @@ export const inferred: Result<Total>[] = [await handle.wait(), await tree.wait()
 // What is not a function of ctx can be read back from the agent.
 const fixed = agent('fixed', { does: 'x', model: openai('gpt-5'), tools: {}, instructions: ({ tree }) => tree });
 export const readBack = [fixed.model?.modelId, fixed.tools?.pay?.inputSchema, fixed.fallback?.length, fixed.name];
-const perTenant = agent('perTenant', {
+export const perTenant = agent('perTenant', {
   does: 'x',
   team: [fixed],
   model: ({ tree }) => openai(tree),
