@@ -153,7 +153,8 @@ describe.each(releases())('trees of $version', (release) => {
     const cases = {
       forgotten: ['openai-responses', thought],
       rebound: ['anthropic', thought],
-      longResult: ['anthropic', give({ type: 'text', value: 'word '.repeat(40_000) })],
+      longCall: ['anthropic', give({ type: 'text', value: 'word '.repeat(40_000) })],
+      longResult: ['anthropic', give({ type: 'text', value: 'word ', times: 40_000 })],
       longPrompt: ['vllm', 'Hello', 'word '.repeat(40_000)],
       refusedPrompt: ['vllm', 'Hello', '☃'],
       wrongType: ['anthropic', give({ type: 'content', value: [filePart(jpeg(), 'image/png')] })],

@@ -54,14 +54,19 @@ const common = {
 };
 const hand = agent('hand', common);
 
-// Agents on real provider packages, by name. Their tool `give` has its input as its output.
+// Agents on real provider packages, by name. Their tool `give` has its input as its output, a text `times` over.
 const PROVIDERS = {
   'openai-responses': async (settings) => (await import('@ai-sdk/openai')).createOpenAI(settings),
   anthropic: async (settings) => (await import('@ai-sdk/anthropic')).createAnthropic(settings),
   vllm: async (settings) =>
     (await import('@ai-sdk/openai-compatible')).createOpenAICompatible({ name: 'own', ...settings }),
 };
-const give = tool({ inputSchema: z.looseObject({}), execute: (input) => input, toModelOutput: ({ output }) => output });
+const give = tool({
+  inputSchema: z.looseObject({}),
+  execute: (input) => input,
+  toModelOutput: ({ output: { times, ...output } }) =>
+    times ? { ...output, value: output.value.repeat(times) } : output,
+});
 const agents = [agent('boss', { ...common, team: [hand] })];
 for (const [name, { dialect, modelId, ...settings }] of Object.entries(talkers)) {
   const provider = await PROVIDERS[dialect](settings);

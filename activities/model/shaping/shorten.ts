@@ -71,7 +71,9 @@ function dropOldest(items: Item[], maxChars: number, freshFrom: number): Item[] 
   let excess = Math.ceil((wanted + NOTICE_CHARS - maxChars) / portion) * portion;
   const lastPrompt = items.findLastIndex(({ message }) => message.role === 'user');
   const endsInResults = items[freshFrom]?.message.role === 'tool';
-  const end = endsInResults ? freshFrom - 1 : freshFrom;
+  let end = endsInResults ? freshFrom - 1 : freshFrom;
+  // Calls cannot be shortened. If the last reply's never fit, a later prompt is answered without them.
+  if (endsInResults && lastPrompt > freshFrom && leastCharsOf(items.slice(end)) > maxChars) end = freshFrom + 1;
   const kept: Item[] = [];
   let index = 0;
   // A reply takes its results with it.

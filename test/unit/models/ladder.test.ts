@@ -135,6 +135,26 @@ describe('size', () => {
     expect(other.requests[0].view.text).toHaveLength(20_000);
   });
 
+  describe.each([{}, { compaction: { atTokens: 1e6 } }, { compaction: { atTokens: 1000, keepSteps: 0 } }])(
+    'with %j',
+    (options) => {
+      test.each([
+        ['a call', [call('look', { at: 'word '.repeat(40_000) })]],
+        ['many calls', times(60, () => call('read', { chars: 1000 }))],
+      ])('a reply with %s that can never fit does not stop the turns after it', async (_, toolCalls) => {
+        const mock = await provider('anthropic', (_, index) => (index ? 'Yes' : { toolCalls }), {
+          contextTokens: 3000,
+        });
+        const chat = await conversation({ model: mock.model, tools, ...options });
+        await chat.wake('I am Ann');
+        for (const prompt of ['There?', 'Sure?']) {
+          expect(await chat.wake(prompt)).toMatchObject({ status: 'done', text: 'Yes' });
+          expect(mock.requests.at(-1).view.text).toContain(prompt);
+        }
+      });
+    },
+  );
+
   test('a conversation far over the context is summarised a part at a time, and nothing is skipped', async () => {
     const mock = await provider('openai-chat', ({ view }) =>
       view.text.includes('Summarise') ? 'Short.' : 'word '.repeat(400),
