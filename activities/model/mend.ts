@@ -10,7 +10,7 @@ import { callsOf } from '../transcript.ts';
 import { TOOL_NAME } from '../validate.ts';
 import type { Materials, Plan } from './plan.ts';
 import type { ReplyContext } from './reply.ts';
-import { isProviders, isReasoning, STORED_CALL_ID } from './shaping/replies.ts';
+import { isMarker, isProviders, isReasoning, STORED_CALL_ID } from './shaping/replies.ts';
 import { realName } from './shaping/tools.ts';
 import type { Answered } from './stream.ts';
 
@@ -62,7 +62,9 @@ export async function mend(
     else if (isProviders(part) || part.type !== 'tool-call') content.push(wellFormed(part));
     else if (!hasTooManyCalls) content.push(mendCall(part));
   }
-  const saysNothing = content.every((part) => isReasoning(part) || (part.type === 'text' && !part.text.trim()));
+  const saysNothing = content.every(
+    (part) => isReasoning(part) || isMarker(part) || (part.type === 'text' && !part.text.trim()),
+  );
   return {
     reply: { ...reply, content: saysNothing ? [] : content } as AssistantModelMessage,
     ...(Object.keys(flaws).length > 0 && { flaws }),

@@ -19,6 +19,8 @@ export interface ReplyRules {
 }
 
 export const isReasoning = ({ type }: MessagePart): boolean => type.startsWith('reasoning');
+/** A provider's own marker, in version 7 of the SDK. Anthropic's package begins every reply with one. */
+export const isMarker = ({ type }: MessagePart): boolean => (type as string) === 'custom';
 /** Within a reply, every result is that of a tool which the provider ran. */
 export const isProviders = (part: MessagePart): boolean =>
   part.type === 'tool-result' || (part.type === 'tool-call' && part.providerExecuted === true);
@@ -84,6 +86,7 @@ export class ReplyShaper {
     }
     // Providers refuse reasoning that leads to nothing.
     while (shaped.length > 0 && isReasoning(shaped.at(-1) as MessagePart)) shaped.pop();
+    if (shaped.every(isMarker)) return [];
     const isSame = shaped.length === parts.length && shaped.every((part, at) => part === parts[at]);
     return (isSame ? parts : shaped) as never[];
   }

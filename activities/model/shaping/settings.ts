@@ -4,6 +4,7 @@ import type { Model, ModelSettings } from '../../agent.ts';
 import { partsOfMessage } from '../../items.ts';
 import { callsOf } from '../../transcript.ts';
 import type { Target } from '../dialects.ts';
+import { isMarker } from './replies.ts';
 
 /** Under a token limit a cap is always sent. */
 export const DEFAULT_OUTPUT_CAP = 8192;
@@ -62,7 +63,7 @@ function beganWithoutThinking(messages: ModelMessage[]): boolean {
       message.role === 'assistant' && callsOf(message).length === 0 && messages[index + 1]?.role === 'user',
   );
   const first = messages.slice(lastAnswer + 1).find(({ role }) => role === 'assistant');
-  return first !== undefined && partsOfMessage(first)[0]?.type !== 'reasoning';
+  return first !== undefined && partsOfMessage(first).find((part) => !isMarker(part))?.type !== 'reasoning';
 }
 
 export function settingsFor(

@@ -5,6 +5,9 @@ import { join } from 'node:path';
 import { afterAll, describe, expect, test } from '@jest/globals';
 import { jsonSchema } from 'ai';
 import { z } from 'zod';
+import { itemOf, noteAt } from '../../../activities/items.ts';
+import { targetOf } from '../../../activities/model/dialects.ts';
+import { shapeRequest } from '../../../activities/model/shaping/request.ts';
 import { call, toolOf } from '../../support/agents.ts';
 import { DIALECTS } from '../../support/provider-mock.ts';
 import { conversation, provider } from '../../support/serverless.ts';
@@ -68,6 +71,23 @@ describe('reasoning and call ids', () => {
     expect(await chat.wake('More')).toMatchObject({ status: 'done', text: 'Again' });
     expect(mock.refusals()).toEqual([]);
     expect(mock.requests.map(({ body }) => body.thinking?.type === 'enabled')).toEqual([true, true, true, false, true]);
+  });
+
+  test('a stored reply that has only a marker of version 7 of the SDK is not sent', async () => {
+    const { model } = await provider('anthropic', []);
+    const target = targetOf(model);
+    const content = [{ type: 'custom', kind: 'anthropic.message_start' }] as never;
+    const items = [
+      noteAt(0, 'Go'),
+      itemOf({ role: 'assistant', content }, 1, { model: target.name }),
+      noteAt(2, 'Well?'),
+    ];
+    const { messages } = shapeRequest(
+      { system: undefined, items, offers: [], toolsOff: false, settings: {} },
+      target,
+      {},
+    );
+    expect(messages.map(({ role }) => role)).not.toContain('assistant');
   });
 
   test("Kimi gets its own ids back, and its fallback gets neither those nor Kimi's reasoning", async () => {
@@ -197,7 +217,10 @@ describe("a provider's own tools", () => {
   test('one that nobody can run is an error result, and one that cannot wait for approval is refused', async () => {
     const mock = await provider('anthropic', [{ toolCalls: [call('bash', { command: 'ls' })] }, 'Done']);
     const { bash_20250124: bash, webSearch_20250305: webSearch } = mock.provider.tools;
-    await (await conversation({ model: mock.model, tools: { bash: bash({}) } })).wake('List');
+    // Version 4 of the package gives the tool an execute of its own.
+    await (
+      await conversation({ model: mock.model, tools: { bash: { ...bash({}), execute: undefined } } })
+    ).wake('List');
     expect(mock.requests[1].view.text).toContain('no execute');
     const gated = { web_search: { ...webSearch({}), needsApproval: true } };
     await expect(conversation({ model: mock.model, tools: gated })).rejects.toThrow('cannot wait for an approval');
