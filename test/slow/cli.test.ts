@@ -81,3 +81,35 @@ test('with no worker up, interrupt starts no call that was waiting for one', asy
   expect(await coppice(['wait', echo, ...AGENTS])).toMatchObject({ code: 5 });
   expect(await calls()).toBe('');
 });
+
+test("wake --context lays its fields over the handle's from that turn on, and one that is no object wakes nothing", async () => {
+  const id = (await coppice(['start', '--context', '{"tenant":"a","user":"Ann"}', ...AGENTS])).stdout.trim();
+  const echo = (await coppice(['spawn', id, 'echo', ...AGENTS])).stdout.trim();
+  const who = (...flags: string[]) => coppice(['wake', echo, 'who', ...flags, ...AGENTS]);
+
+  for (const context of ['{user', '["Bob"]'])
+    expect(await who('--context', context)).toMatchObject({ code: 2, stderr: expect.stringContaining('context') });
+  expect(await calls()).toBe('');
+
+  expect(JSON.parse((await who('--context', '{"user":"Bob"}')).stdout)).toEqual({ tenant: 'a', user: 'Bob' });
+  expect(JSON.parse((await who()).stdout)).toEqual({ tenant: 'a', user: 'Bob' });
+});
+
+test("a turn's warnings go to standard error, and are in its JSON and its handle's snapshot", async () => {
+  const id = (await coppice(['start', ...AGENTS])).stdout.trim();
+  const echo = (await coppice(['spawn', id, 'echo', ...AGENTS])).stdout.trim();
+  const line = /^warning: fell back to .*HTTP 404/m;
+
+  expect(await coppice(['wake', echo, 'gone', ...AGENTS])).toMatchObject({
+    code: 0,
+    stdout: 'from the spare\n',
+    stderr: expect.stringMatching(line),
+  });
+  const { warnings } = JSON.parse((await coppice(['wait', echo, '--json', ...AGENTS])).stdout);
+  expect(warnings).toEqual([expect.stringMatching(/^fell back to .*HTTP 404/)]);
+  expect((await coppice(['show', echo, ...AGENTS])).stdout).toMatch(line);
+
+  const next = await coppice(['wake', echo, 'hello', ...AGENTS]);
+  expect(next.stdout).toBe('echo: hello\n');
+  expect(next.stderr).not.toContain('warning:');
+});

@@ -12,17 +12,27 @@ const question = tool({
   execute: ({ text }, ctx) => ctx.answer?.data ?? suspend({ kind: 'input', prompt: text }),
 });
 
+const whoami = tool({
+  description: "Gives the handle's context",
+  inputSchema: z.object({}),
+  execute: (_, ctx) => JSON.stringify(ctx.context),
+});
+
 const model = scriptedModel(({ prompt, results, signal }) => {
   log(`model ${prompt}`);
   console.log('a line that the definitions log');
   if (prompt === 'fail') return { error: { status: 401 } };
+  if (prompt === 'gone') return { error: { status: 404 } };
+  if (prompt === 'who') return results[0] ?? { toolCalls: [{ name: 'whoami', input: {} }] };
   if (prompt === 'cut') return { text: 'half', finishReason: 'length' };
   if (prompt === 'hang') return new Promise((resolve) => signal.addEventListener('abort', () => resolve('aborted')));
   if (!prompt.startsWith('ask')) return `echo: ${prompt}`;
   return results[0] ?? { toolCalls: [{ name: 'question', input: { text: prompt } }] };
 });
 
+const spare = scriptedModel(() => 'from the spare');
+
 export default {
-  agents: [agent('echo', { does: 'echoes', model, tools: { question } })],
+  agents: [agent('echo', { does: 'echoes', model, fallback: [spare], tools: { question, whoami } })],
   temporal: { shutdownGraceTime: 0 },
 };
