@@ -4,7 +4,7 @@ import { randomUUID } from 'node:crypto';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, jest, test } from '@jest/globals';
 import { Context } from '@temporalio/activity';
 import { MockActivityEnvironment } from '@temporalio/testing';
-import { DefaultLogger } from '@temporalio/worker';
+import { DefaultLogger, Runtime } from '@temporalio/worker';
 import Database from 'libsql';
 import { patientStore } from '../../activities/patient-store.ts';
 import { TreeStore } from '../../activities/tree-store.ts';
@@ -23,6 +23,8 @@ beforeAll(async () => {
 }, 300_000);
 afterAll(() => postgres?.stop());
 beforeEach(async () => {
+  // Temporal holds lines back for a moment, and the last test's warning must not pass for this one's.
+  Runtime.instance().flushLogs();
   logs.length = 0;
   database = await createDatabase(postgres.url);
   proxy = await flakyProxy(database.url);
