@@ -4,6 +4,7 @@ import type { Source, ToolOutput } from './entries.ts';
 import { textPartsOf } from './file-data.ts';
 import { type FileRef, toPart } from './files.ts';
 import { filesOf, orderly, textOfOutput } from './tools/outputs.ts';
+import { isPlainObject } from './tools/values.ts';
 
 export const CHARS_PER_TOKEN = 4;
 
@@ -18,6 +19,9 @@ export interface Item {
   /** The same for each of its results. */
   resultChars: number[];
   files: FileRef[];
+  callIds: string[];
+  /** All its parts are ordinary, so shaping need not look at them again for each request. */
+  isOrdinary: boolean;
   /** Who made a reply. */
   source?: Source;
 }
@@ -35,9 +39,19 @@ export function charsOfOutput(output: ToolOutput): number {
   return textOfOutput(output).length + CHARS_PER_TOKEN * tokensOfFiles(filesOf(output));
 }
 
+/** A text, a call of ours or a result of ours that every provider takes as it is. */
+function isOrdinary(part: MessagePart, { role }: ModelMessage): boolean {
+  if (part.type === 'text') return /\S/.test(part.text);
+  if (part.type === 'tool-call') return !part.providerExecuted && isPlainObject(part.input);
+  if (part.type !== 'tool-result' || role !== 'tool' || part.output.type === 'content') return false;
+  return part.output.type.endsWith('json') || /\S/.test(textOfOutput(part.output));
+}
+
 export function itemOf(message: ModelMessage, position: number, source?: Source): Item {
-  const item: Item = { message, position, chars: 0, resultChars: [], files: [], source };
+  const item: Item = { message, position, chars: 0, resultChars: [], files: [], callIds: [], isOrdinary: true, source };
   for (const part of partsOfMessage(message)) {
+    item.isOrdinary &&= isOrdinary(part, message);
+    if (part.type === 'tool-call') item.callIds.push(part.toolCallId);
     if (part.type === 'tool-result') item.resultChars.push(charsOfOutput(part.output));
     else if (part.type === 'tool-call') item.chars += part.toolName.length + JSON.stringify(part.input ?? {}).length;
     else if (part.type === 'text') item.chars += part.text.length + CHARS_PER_TOKEN * tokensOfPart(part);

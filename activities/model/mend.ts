@@ -17,10 +17,7 @@ import type { Answered } from './stream.ts';
 type Mended = Pick<StepEntry, 'flaws'> & Pick<Source, 'callIds'> & { reply: AssistantModelMessage };
 
 function isUsed(earlier: Item[], id: string): boolean {
-  return earlier.some(
-    ({ message: { content } }) =>
-      typeof content !== 'string' && content.some((part) => part.type === 'tool-call' && part.toolCallId === id),
-  );
+  return earlier.some(({ callIds }) => callIds.includes(id));
 }
 
 /** Reasoning and its signature stay exactly as they came. An id that is replaced is kept beside the reply. */

@@ -1,7 +1,7 @@
 // Which files a model gets, and where in the request.
 import type { Form } from '../../entries.ts';
 import { type FileRef, nameOf, notShown, type Part } from '../../files.ts';
-import { isReply, type Item, itemOf, mapResults, type MessagePart, partsOfMessage, withParts } from '../../items.ts';
+import { isReply, type Item, itemOf, mapResults, withParts } from '../../items.ts';
 import { partsOf, textOfOutput } from '../../tools/outputs.ts';
 import type { Dialect, Target } from '../dialects.ts';
 
@@ -71,10 +71,7 @@ export function chooseFiles(items: Item[], target: Target, { withoutFiles }: For
 
 /** Results as the provider's package can send them: never blank, and for most as text, with their files after them. */
 export function placeResults(item: Item, { wire, files: rules }: Dialect): Item[] {
-  const isAsItShouldBe = (part: MessagePart): boolean =>
-    part.type !== 'tool-result' ||
-    (part.output.type !== 'content' && (part.output.type.endsWith('json') || /\S/.test(textOfOutput(part.output))));
-  if (wire === 'unknown' || partsOfMessage(item.message).every(isAsItShouldBe)) return [item];
+  if (wire === 'unknown') return [item];
   const moved: Part[] = [];
   const content = mapResults(item, ({ output }) => {
     const parts = partsOf(output).filter(({ text }) => text.trim());

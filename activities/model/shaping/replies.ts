@@ -74,8 +74,9 @@ export class ReplyShaper {
   #reply(item: Item, index: number): never[] {
     const parts = partsOfMessage(item.message);
     const isMaker = isOwn(item, this.rules.target);
+    if (this.#ids.size > 0) this.#ids.clear();
+    if (isMaker && item.isOrdinary && this.#keepsIds(item)) return parts as never[];
     const isIntact = isMaker && this.#canRead(item, parts) && this.#takesProviderCalls(parts, index);
-    this.#ids.clear();
     let callIndex = 0;
     const shaped: MessagePart[] = [];
     for (const part of parts) {
@@ -89,6 +90,11 @@ export class ReplyShaper {
     if (shaped.every(isMarker)) return [];
     const isSame = shaped.length === parts.length && shaped.every((part, at) => part === parts[at]);
     return (isSame ? parts : shaped) as never[];
+  }
+
+  #keepsIds({ callIds, source }: Item): boolean {
+    const { namesCallIds, callId } = this.rules.target.dialect;
+    return !namesCallIds && !source?.callIds && callIds.every((id) => callId.test(id));
   }
 
   /** Whether the provider can still check the reasoning of its own reply. */

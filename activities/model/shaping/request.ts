@@ -52,10 +52,15 @@ export function shapeRequest({ system, toolsOff, ...draft }: Draft, target: Targ
   if (isInWords) {
     items = inWords(fitted);
   } else {
-    const placed = fitted.flatMap((item) => (item.message.role === 'tool' ? placeResults(item, dialect) : item));
+    // These loops see every message at every step, and flatMap costs several times as much.
+    const placed: Item[] = [];
+    for (const item of fitted) {
+      if (item.isOrdinary || item.message.role !== 'tool') placed.push(item);
+      else placed.push(...placeResults(item, dialect));
+    }
     const rules = { target, system, tools, isSelfContained: isSelfContained(target, draft.settings) };
     const shaper = new ReplyShaper(rules, placed);
-    items = placed.flatMap((item, index) => shaper.shape(item, index) ?? []);
+    items = placed.map((item, index) => shaper.shape(item, index)).filter((item) => item !== undefined);
     prefix = shaper.prefix;
     if (shaper.droppedReasoning)
       warnings.push(
