@@ -19,6 +19,8 @@ export interface ReplyRules {
 }
 
 export const isReasoning = ({ type }: MessagePart): boolean => type.startsWith('reasoning');
+/** A provider's own marker, in version 7 of the SDK. Anthropic's package begins every reply with one. */
+export const isMarker = ({ type }: MessagePart): boolean => (type as string) === 'custom';
 /** Within a reply, every result is that of a tool which the provider ran. */
 export const isProviders = (part: MessagePart): boolean =>
   part.type === 'tool-result' || (part.type === 'tool-call' && part.providerExecuted === true);
@@ -72,8 +74,9 @@ export class ReplyShaper {
   #reply(item: Item, index: number): never[] {
     const parts = partsOfMessage(item.message);
     const isMaker = isOwn(item, this.rules.target);
+    if (this.#ids.size > 0) this.#ids.clear();
+    if (isMaker && item.isOrdinary && this.#keepsIds(item)) return parts as never[];
     const isIntact = isMaker && this.#canRead(item, parts) && this.#takesProviderCalls(parts, index);
-    this.#ids.clear();
     let callIndex = 0;
     const shaped: MessagePart[] = [];
     for (const part of parts) {
@@ -84,8 +87,14 @@ export class ReplyShaper {
     }
     // Providers refuse reasoning that leads to nothing.
     while (shaped.length > 0 && isReasoning(shaped.at(-1) as MessagePart)) shaped.pop();
+    if (shaped.every(isMarker)) return [];
     const isSame = shaped.length === parts.length && shaped.every((part, at) => part === parts[at]);
     return (isSame ? parts : shaped) as never[];
+  }
+
+  #keepsIds({ callIds, source }: Item): boolean {
+    const { namesCallIds, callId } = this.rules.target.dialect;
+    return !namesCallIds && !source?.callIds && callIds.every((id) => callId.test(id));
   }
 
   /** Whether the provider can still check the reasoning of its own reply. */
