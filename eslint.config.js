@@ -5,7 +5,7 @@ import ts from 'typescript-eslint';
 const FOLDERS = ['activities', 'cli', 'client', 'store', 'worker', 'workflows'];
 
 /** Each imports only from those before it. */
-const CORE_FOLDERS = ['record', 'budget', 'requests', 'children', 'turn', 'verbs', 'parent'];
+const CORE_FOLDERS = ['record', 'budget', 'requests', 'children', 'commissions', 'turn', 'verbs', 'parent'];
 
 const ONE_WAY = 'Imports run one way: see docs/architecture.md.';
 const NO_NATIVE_MODULE = {

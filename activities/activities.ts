@@ -21,6 +21,7 @@ import { TurnGate } from './model/turn-gate.ts';
 import { patientStore } from './patient-store.ts';
 import { openStore } from '../store/open.ts';
 import { clearUpReset, salvage } from './salvage.ts';
+import { runSettle } from './settle.ts';
 import { reviewTask, runTool } from './tools/tool-job.ts';
 import { checkHostOptions } from './validate.ts';
 
@@ -48,6 +49,7 @@ function runnersOf(host: Host): Runners {
       if (unsaved.length) await store.put<StepEntry>(entry, { before: unsaved }, head);
       return load ? { text: await store.text(load) } : {};
     },
+    settle: (scope, job) => runSettle(host, scope, job),
     onSpawn: (scope, _, activity) => runOnSpawn(host, scope, activity),
     onClose: (...args) => runOnClose(host, ...args),
     onBudget: (...args) => runOnBudget(host, ...args),
@@ -64,14 +66,18 @@ export interface Activities {
   close(): Promise<void>;
 }
 
-export async function openActivities(options: HostOptions, storeLocation: string, slots?: number): Promise<Activities> {
+export async function openActivities(
+  options: HostOptions,
+  storeLocation: string,
+  { slots, taskQueue }: { slots?: number; taskQueue?: string } = {},
+): Promise<Activities> {
   checkHostOptions(options);
   const { maxConcurrentTurns = 64, heartbeatMs = 500, heartbeatTimeoutMs = Math.max(8000, 4 * heartbeatMs) } = options;
   if (heartbeatTimeoutMs < 2 * heartbeatMs)
     throw new TypeError('createWorker: heartbeatTimeoutMs must be at least twice heartbeatMs');
   const activitySlots = slots ?? 2 * maxConcurrentTurns + 1000;
   const prices = new Prices(options.prices);
-  const definitions = await defineAll(options.agents, { model: options.model, heartbeatTimeoutMs, prices });
+  const definitions = await defineAll(options.agents, { model: options.model, heartbeatTimeoutMs, prices, taskQueue });
   const store = patientStore(await openStore(storeLocation));
   const gate = new TurnGate(maxConcurrentTurns, Math.ceil(activitySlots / 2));
   const host: Host = {

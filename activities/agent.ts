@@ -89,6 +89,8 @@ export interface AgentOptions<Output = undefined> {
   mcp?: McpOption | PerCall<McpOption | undefined>;
   /** The agents that it may give a `task`. A function lets agents name each other, or themselves. */
   team?: Agent[] | (() => Agent[]);
+  /** Lets the model run tasks in the background, and gives it `task_send`, `task_wait` and `task_stop`. */
+  background?: boolean;
   budget?: Budget;
   /** The schema of `result.output`. */
   output?: FlexibleSchema<Output>;
@@ -113,6 +115,11 @@ export interface Agent<Output = unknown> extends Readonly<AgentOptions<Output>> 
   readonly outputType?: Output;
 }
 
+/** Never set. It lets `task<typeof agent>` check the name, and leaves any agent assignable to a variable that has held another. */
+export interface Named<Name extends string> {
+  readonly nameType?: { is: Name } | Record<string, unknown>;
+}
+
 /** The options that may be functions, where none is. They can then be read back from the agent. */
 interface Fixed {
   readonly model?: Model;
@@ -121,11 +128,14 @@ interface Fixed {
   readonly mcp?: McpOption;
 }
 
-export function agent<Output = undefined>(
-  name: string,
+export function agent<Output = undefined, Name extends string = string>(
+  name: Name,
   options: Omit<AgentOptions<Output>, keyof Fixed> & Fixed,
-): Omit<Agent<Output>, keyof Fixed> & Fixed;
-export function agent<Output = undefined>(name: string, options: AgentOptions<Output>): Agent<Output>;
+): Omit<Agent<Output>, keyof Fixed> & Fixed & Named<Name>;
+export function agent<Output = undefined, Name extends string = string>(
+  name: Name,
+  options: AgentOptions<Output>,
+): Agent<Output> & Named<Name>;
 export function agent<Output = undefined>(name: string, options: AgentOptions<Output>): Agent<Output> {
   checkAgent(name, options);
   return { name, ...options };

@@ -57,20 +57,38 @@ async function outputOf(output: FlexibleSchema<unknown> | undefined): Promise<De
   return { schema, instructions: `Your final reply must be only a JSON value that fits this schema:\n${json}` };
 }
 
+const NO_MODEL = 'it has no model; give it or the worker one';
+
+function withoutModel(): never {
+  throw Object.assign(new Error(NO_MODEL), { isRetryable: false });
+}
+
+/** A worker that may be the one for a tool's `taskQueue` needs no model. */
+function maySendTo(taskQueue: string | undefined, { tools = {} }: Agent): boolean {
+  const queues = Object.values(tools).map((tool) => (tool as Tool).taskQueue);
+  return queues.some((queue) => typeof queue === 'function' || (queue !== undefined && queue === taskQueue));
+}
+
 /** What the worker adds to every definition. */
 interface Shared {
   model: Definition['model'] | undefined;
   heartbeatTimeoutMs: number;
   prices: Prices;
+  taskQueue: string | undefined;
 }
 
-async function define(agent: Agent, team: Agent[], { model, heartbeatTimeoutMs, prices }: Shared): Promise<Definition> {
-  const own = agent.model ?? model;
-  if (!own) throw new Error('it has no model; give it or the worker one');
+async function define(
+  agent: Agent,
+  team: Agent[],
+  { model, heartbeatTimeoutMs, prices }: Shared,
+  servesTools: boolean,
+): Promise<Definition> {
+  if (!agent.model && !model && !servesTools) throw new Error(NO_MODEL);
+  const own = agent.model ?? model ?? withoutModel;
   const tools = typeof agent.tools === 'function' ? {} : { ...agent.tools };
   const builtIns: Definition['builtIns'] = new Map();
   for (const [name, builtIn] of Object.entries(BUILT_IN_TOOLS)) {
-    const offered = builtIn.offer(team);
+    const offered = builtIn.offer(agent, team);
     if (!offered) continue;
     tools[name] = offered;
     builtIns.set(name, builtIn);
@@ -96,19 +114,25 @@ async function define(agent: Agent, team: Agent[], { model, heartbeatTimeoutMs, 
 
 export async function defineAll(agents: Agent[], shared: Shared): Promise<Map<string, Definition>> {
   const definitions = new Map<string, Definition>();
+  const teams = new Map<Agent, Agent[]>();
   // A set visits what is added to it while it is walked.
   const found = new Set(agents);
   for (const agent of found) {
     const { name, ...options } = agent;
     checkAgent(name, options);
-    if (definitions.has(name)) throw new TypeError(`Two different agents are named "${name}"; give each its own name`);
+    if ([...teams.keys()].some((other) => other.name === name))
+      throw new TypeError(`Two different agents are named "${name}"; give each its own name`);
     const team = typeof agent.team === 'function' ? agent.team() : (agent.team ?? []);
     checkTeam(name, team);
+    teams.set(agent, team);
     for (const member of team) found.add(member);
+  }
+  const servesTools = [...found].some((agent) => maySendTo(shared.taskQueue, agent));
+  for (const [agent, team] of teams) {
     try {
-      definitions.set(name, await define(agent, team, shared));
+      definitions.set(agent.name, await define(agent, team, shared, servesTools));
     } catch (error) {
-      throw new TypeError(`agent "${name}": ${messageOf(error)}`, { cause: error });
+      throw new TypeError(`agent "${agent.name}": ${messageOf(error)}`, { cause: error });
     }
   }
   return definitions;

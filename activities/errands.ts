@@ -1,11 +1,13 @@
 // What clients need a worker for.
 import { ApplicationFailure } from '@temporalio/activity';
 import type { ModelMessage } from 'ai';
+import type { Settled } from '../workflows/protocol/commissions.ts';
 import type { Errand, Page } from '../workflows/protocol/jobs.ts';
 import type { StepEntry } from './entries.ts';
 import { READER_FILE_BYTES, withFileData } from './file-data.ts';
 import type { Host } from './host.ts';
 import { salvage } from './salvage.ts';
+import { readSettled } from './settle.ts';
 import type { TreeStore } from './tree-store.ts';
 import { messagesOf, messagesOfStep } from './transcript.ts';
 
@@ -30,13 +32,15 @@ async function readMessages(
   return withFileData(store, messages, { maxBytes: READER_FILE_BYTES });
 }
 
-export async function runErrand({ conversations }: Host, errand: Errand): Promise<Page | boolean | null> {
+export async function runErrand({ conversations }: Host, errand: Errand): Promise<Page | Settled[] | boolean | null> {
   const store = conversations.storeOf(errand);
   switch (errand.kind) {
     case 'messages':
       return pageOf(JSON.stringify(await readMessages(store, errand)), errand.offset);
     case 'text':
       return pageOf(await store.text(errand.ref), errand.offset);
+    case 'settled':
+      return readSettled(store, errand.handle, errand.keys);
     case 'salvage':
       await salvage(errand);
       return null;

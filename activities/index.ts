@@ -9,6 +9,7 @@ export type {
   CloseContext,
   Model,
   ModelSettings,
+  Named,
   PerCall,
   ToolCall,
 } from './agent.ts';

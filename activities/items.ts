@@ -3,6 +3,7 @@ import type { ModelMessage, ToolResultPart } from 'ai';
 import type { Source, ToolOutput } from './entries.ts';
 import { textPartsOf } from './file-data.ts';
 import { type FileRef, toPart } from './files.ts';
+import { noticeLinesOf } from './notices.ts';
 import { filesOf, orderly, textOfOutput } from './tools/outputs.ts';
 import { isPlainObject } from './tools/values.ts';
 
@@ -16,7 +17,7 @@ export interface Item {
   position: number;
   /** Of its text, calls and results, with a file counted by its estimate. */
   chars: number;
-  /** The same for each of its results. */
+  /** The same for each of its results or notices. */
   resultChars: number[];
   files: FileRef[];
   callIds: string[];
@@ -57,6 +58,7 @@ export function itemOf(message: ModelMessage, position: number, source?: Source)
     else if (part.type === 'text') item.chars += part.text.length + CHARS_PER_TOKEN * tokensOfPart(part);
   }
   item.chars += sum(item.resultChars);
+  for (const line of noticeLinesOf(message)) item.resultChars.push(line.length);
   item.files = textPartsOf(message).flatMap(({ file }) => file ?? []);
   return item;
 }

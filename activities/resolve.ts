@@ -8,7 +8,6 @@ import { readMcpOption } from './mcp/config.ts';
 import type { LeftOutServer } from './mcp/connections.ts';
 import { redact } from './secrets.ts';
 import type { HookContext } from './tool.ts';
-import { BUILT_IN_TOOLS } from './tools/built-ins.ts';
 import { checkAllowances, checkModels, checkTools } from './validate.ts';
 
 /** An error of the user's own can say `isRetryable: false` too. Any other may pass. */
@@ -85,7 +84,7 @@ export async function withMcpTools(
     servers = await checked(() => readMcpOption(option, { perCall: true }));
   }
   if (servers.length === 0) return { toolbox: own, leftOut: [] };
-  const taken = [...own.tools.keys(), ...Object.keys(BUILT_IN_TOOLS)];
+  const taken = [...own.tools.keys(), 'task'];
   const { tools, leftOut } = await host.mcp.tools(servers, taken, ctx.abortSignal);
   return { toolbox: await toolboxOf(tools, own), leftOut };
 }

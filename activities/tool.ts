@@ -1,5 +1,5 @@
 import type { FlexibleSchema, ModelMessage } from 'ai';
-import type { Answer, Context } from '../workflows/protocol/types.ts';
+import type { Answer, Context, IfBusy } from '../workflows/protocol/types.ts';
 
 /** Who is acting. Every hook and tool gets this. */
 export interface HookContext {
@@ -27,14 +27,17 @@ export interface ToolContext extends HookContext {
   answer?: Answer;
   /** The same for every execution of this call, and for no other call in any tree. */
   idempotencyKey: string;
-  /** Coppice always gives it. It is optional here so that a test's own context need not. */
+  /** Coppice always gives these two. They are optional here so that a test's own context need not. */
   charge?: RunningToolContext['charge'];
+  wake?: RunningToolContext['wake'];
 }
 
 /** What a tool gets from Coppice. */
 export interface RunningToolContext extends ToolContext {
   /** Counts a cost against the budgets and allowances, after the fact. It resolves once the charge is stored. */
   charge: (charge: Charge) => Promise<void>;
+  /** Wakes this handle at a date. The wake is set when the call ends, unless the call is aborted. */
+  wake: (prompt: string, options: { at: Date; ifBusy?: IfBusy }) => Promise<void>;
 }
 
 export interface SuspendOptions {
@@ -73,6 +76,10 @@ export interface Tool<Input = unknown, Output = unknown, Ctx extends ToolContext
   timeoutMs?: number;
   /** Lets the call run again if its worker dies. Otherwise it runs at most once. */
   idempotent?: boolean;
+  /** The model gets an id at once, and the result later as a notice. */
+  background?: boolean;
+  /** Runs it on the worker of that task queue, which shares the store. Hooks and approvals come first, on this one. */
+  taskQueue?: string | ((ctx: HookContext) => string | undefined | PromiseLike<string | undefined>);
   /** As in the AI SDK. */
   toModelOutput?: (call: { toolCallId: string; input: Input; output: Output }) => unknown;
 }

@@ -1,7 +1,8 @@
 // Turns store entries into the messages that a model or a reader gets.
 import type { ModelMessage, ToolCallPart, ToolResultPart } from 'ai';
-import type { CallResult, TaskResult, Unsaved } from '../workflows/protocol/jobs.ts';
+import type { CallResult, Notice, TaskResult, Unsaved } from '../workflows/protocol/jobs.ts';
 import type { CallEntry, StepEntry, ToolOutput } from './entries.ts';
+import { noticesMessage } from './notices.ts';
 import type { TreeStore } from './tree-store.ts';
 
 /** The calls that Coppice runs. A provider answers its own within the reply. */
@@ -20,25 +21,46 @@ export async function outputOfTask(store: TreeStore, { status, text, output, err
   };
 }
 
+async function outputsOf(store: TreeStore, results: (CallResult | null)[]): Promise<(ToolOutput | undefined)[]> {
+  const entryOf = await store.getAll(results.flatMap((result) => (result && 'ref' in result ? [result.ref] : [])));
+  const outputs: (ToolOutput | undefined)[] = [];
+  for (const result of results) {
+    if (!result) outputs.push(undefined);
+    else if ('ref' in result) outputs.push((entryOf(result.ref) as CallEntry).output);
+    else if ('task' in result) outputs.push(await outputOfTask(store, result.task));
+    else outputs.push({ type: 'error-text', value: result.error });
+  }
+  return outputs;
+}
+
 async function resultsMessage(
   store: TreeStore,
   calls: ToolCallPart[],
   results: (CallResult | null)[],
 ): Promise<ModelMessage> {
-  const entryOf = await store.getAll(results.flatMap((result) => (result && 'ref' in result ? [result.ref] : [])));
-  const content: ToolResultPart[] = [];
-  for (const [index, { toolCallId, toolName }] of calls.entries()) {
-    const result = results[index];
-    if (!result) continue;
-    const output =
-      'ref' in result
-        ? (entryOf(result.ref) as CallEntry).output
-        : 'task' in result
-          ? await outputOfTask(store, result.task)
-          : ({ type: 'error-text', value: result.error } as const);
-    if (output) content.push({ type: 'tool-result', toolCallId, toolName, output });
-  }
+  const outputs = await outputsOf(store, results);
+  const content = calls.flatMap(({ toolCallId, toolName }, index): ToolResultPart[] => {
+    const output = outputs[index];
+    return output ? [{ type: 'tool-result', toolCallId, toolName, output }] : [];
+  });
   return { role: 'tool', content };
+}
+
+async function messageOfNotices(store: TreeStore, notices: Notice[]): Promise<ModelMessage> {
+  const outputs = await outputsOf(
+    store,
+    notices.map(({ result }) => result),
+  );
+  return noticesMessage(
+    notices.map(({ id, result }, index) => {
+      const output = outputs[index] ?? { type: 'text', value: '' };
+      return {
+        id,
+        output,
+        status: 'task' in result ? result.task.status : output.type.startsWith('error') ? 'error' : 'done',
+      };
+    }),
+  );
 }
 
 /** Providers refuse a message of white space. */
@@ -54,7 +76,10 @@ export async function messagesOf(
 ): Promise<ModelMessage[]> {
   const messages: ModelMessage[] = [];
   for (const item of unsaved) {
-    if ('user' in item) messages.push(userMessage(await store.fullText(item.user)));
+    if ('user' in item)
+      messages.push(
+        item.notices ? await messageOfNotices(store, item.notices) : userMessage(await store.fullText(item.user)),
+      );
     else if (item.results.some(Boolean)) messages.push(await resultsMessage(store, callsOf(previous), item.results));
   }
   return messages;

@@ -24,6 +24,11 @@ export class TreeStore {
     return body === undefined ? undefined : (JSON.parse(body) as T);
   }
 
+  async findAll<T>(ids: string[]): Promise<Map<string, T>> {
+    const bodies = ids.length ? await this.store.get(this.scope, ids) : [];
+    return new Map([...bodies].map(([id, body]) => [id, JSON.parse(body) as T]));
+  }
+
   async get<T>(id: string): Promise<T> {
     return (await this.getAll([id]))(id) as T;
   }

@@ -38,6 +38,8 @@ function optionsOf(shape: z.ZodRawShape): z.ZodObject {
   return z.strictObject(shape, { error }).partial();
 }
 
+const taskQueue = z.string().regex(/^(?!\/_sys\/)\S([^\p{C}]{0,198}\S)?$/u, 'expected the name of a task queue');
+
 const toolFields = {
   inputSchema: schema,
   execute: fn.optional(),
@@ -45,6 +47,8 @@ const toolFields = {
   approvalTimeoutMs: waitMs.optional(),
   timeoutMs: timerMs.optional(),
   idempotent: z.boolean().optional(),
+  background: z.boolean().optional(),
+  taskQueue: orFunction(taskQueue).optional(),
 };
 
 // A tool may carry any of the AI SDK's fields, but a misspelt needsApproval must not leave it ungated.
@@ -71,6 +75,7 @@ const agentOptions = optionsOf({
   tools: orFunction(tools),
   mcp: z.unknown(),
   team: z.union([agents, fn], 'expected a list of agents, or a function that returns one'),
+  background: z.boolean(),
   budget: z.unknown(),
   output: schema,
   compaction: optionsOf({ atTokens: positive, keepSteps: z.int().min(0) }).required({ atTokens: true }),
@@ -148,13 +153,14 @@ export function checkAgent(name: unknown, options: { budget?: unknown; tools?: o
   if (!isFunction(options.tools)) checkToolNames(what, options.tools ?? {}, options);
 }
 
-function checkToolNames(what: string, tools: object, options: { team?: unknown }): void {
+function checkToolNames(what: string, tools: object, options: { team?: unknown; background?: unknown }): void {
   for (const tool of Object.keys(tools)) {
     if (!TOOL_NAME.test(tool))
       throw new TypeError(`${what}: the tool name "${tool}" must be 1 to 64 letters, digits, _ or -`);
     if (tool in Object.prototype) throw new TypeError(`${what}: the tool name "${tool}" is JavaScript's; use another`);
     const option = BUILT_IN_TOOLS[tool]?.option;
-    if (option && options[option]) throw new TypeError(`${what}: with a ${option}, the tool name "${tool}" is taken`);
+    if (option && options[option])
+      throw new TypeError(`${what}: with ${option === 'team' ? 'a team' : option}, the tool name "${tool}" is taken`);
   }
 }
 
@@ -181,6 +187,10 @@ export function checkHostOptions(options: unknown): void {
 export function checkAllowances(given: unknown): Allowance[] {
   check("the worker's allowances", allowances, given);
   return given as Allowance[];
+}
+
+export function checkTaskQueue(given: unknown): void {
+  check('taskQueue', taskQueue, given);
 }
 
 export function checkCharge(given: unknown): void {

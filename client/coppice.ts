@@ -9,7 +9,7 @@ import { type AllowanceUsage, readAllowance } from './operations/allowance.ts';
 import { checkOptions } from './operations/input.ts';
 import { Link } from './transport/link.ts';
 import { listTrees, type TreeInfo } from './operations/list.ts';
-import type { OutputOf, Typed } from './operations/output-type.ts';
+import type { OutputOf, Typed } from '../workflows/protocol/output-type.ts';
 import { runTree, startTree } from './operations/start.ts';
 import { Tree } from './tree.ts';
 

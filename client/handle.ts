@@ -1,11 +1,22 @@
 import type { ModelMessage } from 'ai';
-import type { Budget, Context, Extension, Reply, Request, Result, Snapshot } from '../workflows/protocol/types.ts';
+import type {
+  Budget,
+  Context,
+  Extension,
+  IfBusy,
+  Reply,
+  Request,
+  Result,
+  Snapshot,
+  TaskOptions,
+} from '../workflows/protocol/types.ts';
 import { mapBounded } from './transport/async.ts';
+import { task } from './operations/commissions.ts';
 import { readMessages, wholeRequest, wholeSnapshot } from './operations/errands.ts';
 import { checkOptions } from './operations/input.ts';
 import type { Target } from './transport/target.ts';
 import { query } from './transport/query.ts';
-import type { OnlyIfAgent, OutputOf } from './operations/output-type.ts';
+import type { NameOf, OnlyIfAgent, OutputOf, Typed } from '../workflows/protocol/output-type.ts';
 import { stream, type StreamEvent, type StreamOptions } from './operations/stream.ts';
 import { explained, inspect, survey, walk } from './operations/survey.ts';
 import { close, send, spawn } from './operations/verbs.ts';
@@ -25,6 +36,15 @@ export interface SpawnOptions extends VerbOptions {
 export interface WakeOptions extends VerbOptions {
   /** Laid over the handle's context, field by field, from the turn that sees this prompt on. */
   context?: Context;
+  /** What to do if the handle has a turn. Default: `queue`. */
+  ifBusy?: IfBusy;
+  /** Wakes the handle then, and not now. The Reply has no turn. */
+  at?: Date;
+}
+
+export interface InterruptOptions extends VerbOptions {
+  /** Also ends background work and all turns below, and drops the wakes that are set. */
+  all?: boolean;
 }
 
 export interface PostOptions extends VerbOptions {
@@ -58,6 +78,15 @@ export class Handle {
     return new Handle(await spawn(this.#target, { ...options, agent }));
   }
 
+  /** Runs one turn in a new child, and gives its Result when it has ended, through any approval. */
+  task<Agent extends Typed = Typed>(
+    agent: NameOf<Agent>,
+    prompt: string,
+    options: TaskOptions & VerbOptions = {},
+  ): Promise<Result<OutputOf<Agent>>> {
+    return task(this.#target, agent, prompt, options) as Promise<Result<OutputOf<Agent>>>;
+  }
+
   /** Adds to the inbox, and starts nothing. */
   post(item: PostOptions): Promise<Reply> {
     return send(this.#target, 'post', item);
@@ -81,8 +110,8 @@ export class Handle {
     return stream(this.#target, options);
   }
 
-  /** Aborts the turn and leaves the handle idle. On the root it reaches the whole tree. */
-  interrupt(options: VerbOptions = {}): Promise<Reply> {
+  /** Aborts the turn, and leaves background work running. On the root it reaches the whole tree. */
+  interrupt(options: InterruptOptions = {}): Promise<Reply> {
     return send(this.#target, 'interrupt', options);
   }
 

@@ -1,9 +1,11 @@
 export type {
   Answer,
+  AskOptions,
   Budget,
   Context,
   Extension,
   HandleState,
+  IfBusy,
   InboxItem,
   Limit,
   ModelUsage,
@@ -12,12 +14,14 @@ export type {
   Request,
   Result,
   Snapshot,
+  TaskOptions,
 } from '../workflows/protocol/types.ts';
 export { type ConnectOptions, Coppice, type CoppiceOptions, type RunOptions, type StartOptions } from './coppice.ts';
 export { CoppiceError, type ErrorCode } from './errors.ts';
 export {
   type CloseOptions,
   Handle,
+  type InterruptOptions,
   type PostOptions,
   type SpawnOptions,
   type VerbOptions,

@@ -1,15 +1,25 @@
 import { LIMITS } from '../workflows/protocol/limits.ts';
 import { HANDLE_ID, ROOT, workflowIdOf } from '../workflows/protocol/names.ts';
 import { preview, utf8Bytes } from '../workflows/protocol/text.ts';
-import type { Answer, Extension, Reply, Request, Result, Snapshot } from '../workflows/protocol/types.ts';
+import type {
+  Answer,
+  AskOptions,
+  Extension,
+  Reply,
+  Request,
+  Result,
+  Snapshot,
+  TaskOptions,
+} from '../workflows/protocol/types.ts';
 import { mapBounded } from './transport/async.ts';
+import { ask } from './operations/commissions.ts';
 import { deleteTree } from './operations/delete.ts';
 import { wholeSnapshot } from './operations/errands.ts';
 import { refusal } from './errors.ts';
 import { type CloseOptions, Handle, type SpawnOptions, type VerbOptions } from './handle.ts';
 import type { Link } from './transport/link.ts';
 import type { Target } from './transport/target.ts';
-import type { OnlyIfAgent, OutputOf } from './operations/output-type.ts';
+import type { NameOf, OnlyIfAgent, OutputOf, Typed } from '../workflows/protocol/output-type.ts';
 import { resume } from './operations/resume.ts';
 import { explained, walk } from './operations/survey.ts';
 import { send } from './operations/verbs.ts';
@@ -43,6 +53,20 @@ export class Tree {
 
   spawn(agent: string, options?: SpawnOptions): Promise<Handle> {
     return this.root.spawn(agent, options);
+  }
+
+  /** Runs one turn in a new child, and gives its Result when it has ended, through any approval. */
+  task<Agent extends Typed = Typed>(
+    agent: NameOf<Agent>,
+    prompt: string,
+    options: TaskOptions & VerbOptions = {},
+  ): Promise<Result<OutputOf<Agent>>> {
+    return this.root.task<Agent>(agent, prompt, options);
+  }
+
+  /** Opens a request on the root, and gives its answer. */
+  ask(options: AskOptions & VerbOptions): Promise<Answer> {
+    return ask(this.#root, options);
   }
 
   /** The next Result, with the output of `typeof agent`. */

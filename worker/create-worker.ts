@@ -60,7 +60,7 @@ export async function createWorker(options: CreateWorkerOptions): Promise<Coppic
   checkNames(options);
   const { store, connection, namespace, taskQueue = DEFAULTS.taskQueue, temporal = {}, ...host } = options;
   const location = storeLocation(store);
-  const ours = await openActivities(host, location, temporal.maxConcurrentActivityTaskExecutions);
+  const ours = await openActivities(host, location, { slots: temporal.maxConcurrentActivityTaskExecutions, taskQueue });
   let server: Server | undefined;
   const release = async (): Promise<void> => void (await Promise.all([ours.close(), server?.close()]));
   try {

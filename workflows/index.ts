@@ -1,2 +1,3 @@
 export { agentErrand, agentHandle, agentTree } from './entries.ts';
-export type { Result, TreeInput } from './protocol/types.ts';
+export { openTree, type OpenTreeOptions, type WorkflowTree } from './open-tree.ts';
+export type { Answer, AskOptions, Result, TaskOptions, TreeInput } from './protocol/types.ts';

@@ -53,7 +53,7 @@ export function resetError(): string | null {
   return mayEnd && patched(`end after Reset${NOT_READY}`) ? RESET_ERROR : null;
 }
 
-type Answers = { [Name in QueryName]: (input?: { turn?: number }) => Queries[Name][1] };
+type Answers = { [Name in QueryName]: (input?: { turn?: number; cursor?: number }) => Queries[Name][1] };
 
 export async function endAfterReset(address: Address, waiters: VerbInputs['wait'][]): Promise<never> {
   const { run, handle } = address;
@@ -73,6 +73,7 @@ export async function endAfterReset(address: Address, waiters: VerbInputs['wait'
     snapshot: () => survey().snapshot,
     trace: () => [`${handle}: ${RESET_ERROR}`],
     requests: () => [],
+    settled: () => ({ run, cursor: 0, hasGap: false, settled: [] }),
     'coppice.progress': progress,
     'coppice.feed': (input) => ({ ...progress(input), span: null, live: null, requests: [] }),
     'coppice.survey': survey,

@@ -2,6 +2,7 @@
 import type { Amounts } from '../../store/allowances.ts';
 import type { Stop } from '../../workflows/protocol/messages.ts';
 import { costAt, type Rates } from '../../workflows/protocol/money.ts';
+import { jsonBytes } from '../../workflows/protocol/text.ts';
 import { isReply } from '../items.ts';
 import { inputBoundOf, ladderOf, type Materials, type Plan } from './plan.ts';
 import type { Tariff } from './prices.ts';
@@ -37,7 +38,11 @@ function inputTokensOf(materials: Materials, plan: Plan): number {
   const isMeasured = last?.maker === plan.target.maker && !last.wasCut && !plan.wasCut && !plan.form.plain;
   if (!job.bound || !isMeasured) return inBytes();
   const summary = plan.keepSteps === undefined ? 0 : SUMMARY_PROMPT_TOKENS;
-  return job.bound.inputTokens + Math.max(0, baseBytes - job.bound.baseBytes) + summary;
+  // Quoting can make a notice longer than its handle allowed for.
+  const hasNotices = job.unsaved.some((item) => 'notices' in item);
+  const fresh = hasNotices ? materials.asked.items.slice(past.items.length).map(({ message }) => message) : [];
+  const bound = Math.max(job.bound.inputTokens, hasNotices ? past.size + jsonBytes(fresh) : 0);
+  return bound + Math.max(0, baseBytes - job.bound.baseBytes) + summary;
 }
 
 export function sizeOf(materials: Materials, plan: Plan, tariff: Tariff | undefined): CallSize {

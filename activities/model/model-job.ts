@@ -88,7 +88,14 @@ export async function runModel(
 
   const live: LiveText = { turn: job.turn, entry: job.entry, attempt: job.attempt.number, text: '' };
   activity.details = () => ({ ...live, text: startOf(live.text, INLINE.resultBytes) });
-  const ctx: ReplyContext = { host, store, definition, job, attemptId: `${job.entry}~${job.attempt.number}` };
+  const ctx: ReplyContext = {
+    host,
+    store,
+    definition,
+    toolbox: materials.toolbox,
+    job,
+    attemptId: `${job.entry}~${job.attempt.number}`,
+  };
   const leave = await host.gate.enter(activity.signal);
   const streamed = await send(ctx, { ...fit, materials, tariff, live, activity }).finally(leave);
   if ('kind' in streamed) return streamed;

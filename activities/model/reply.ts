@@ -4,7 +4,7 @@ import type { ModelJob, ModelReply, PlannedCall } from '../../workflows/protocol
 import { INLINE, inlineBytesPerCall, LIMITS } from '../../workflows/protocol/limits.ts';
 import { textOrRef, preview } from '../../workflows/protocol/text.ts';
 import { nestsTooDeeply } from '../../workflows/protocol/verbs.ts';
-import type { Definition } from '../definitions.ts';
+import type { Definition, Toolbox } from '../definitions.ts';
 import { FILTERED, textOfReply } from '../entries.ts';
 import type { Host } from '../host.ts';
 import { partsOfMessage } from '../items.ts';
@@ -21,6 +21,7 @@ export interface ReplyContext {
   host: Host;
   store: TreeStore;
   definition: Definition;
+  toolbox: Toolbox;
   job: ModelJob;
   /** Names the entries of this attempt, so that a lost attempt's are never taken for them. */
   attemptId: string;
@@ -29,7 +30,7 @@ export interface ReplyContext {
 }
 
 async function planCall(
-  { host, store, definition, attemptId }: ReplyContext,
+  { host, store, definition, toolbox, attemptId }: ReplyContext,
   { toolName: name, input }: ToolCallPart,
   index: number,
   inlineBytes: number,
@@ -39,7 +40,11 @@ async function planCall(
     store.putIfLong(prompt, `${attemptId}.${index}:prompt`, inlineBytes),
   );
   if (task) return { name, preview: '', task: await task };
-  return { name, preview: preview(JSON.stringify(input), Math.min(inlineBytes, 100)) };
+  return {
+    name,
+    preview: preview(JSON.stringify(input), Math.min(inlineBytes, 100)),
+    ...(toolbox.tools.get(name)?.background && { background: true }),
+  };
 }
 
 /** Models often fence their JSON or lead into it, whatever they are told. */

@@ -4,14 +4,15 @@ import type { Agent } from '../agent.ts';
 import type { Definition } from '../definitions.ts';
 import type { CallEntry, Plan } from '../entries.ts';
 import type { AnyTool } from '../tool.ts';
+import { taskSend, taskStop, taskWait } from './controls.ts';
 import type { Execution } from './execution.ts';
 import { task } from './task.ts';
 
 export interface BuiltInTool {
   /** The option of `agent()` that brings the tool. An agent that sets it may have no tool of its own by this name. */
-  option: 'team';
+  option: 'team' | 'background';
   /** What the model is offered, or undefined if this agent does not get the tool. */
-  offer(team: Agent[]): (AnyTool & { description: string }) | undefined;
+  offer(agent: Agent, team: Agent[]): (AnyTool & { description: string }) | undefined;
   /** Ends the tool activity of a call that has been cleared. */
   run(exec: Execution, plan: Plan): Promise<CallEntry>;
   /** With no hook to consult, a call needs no tool activity. Undefined leaves it to one, to say what is wrong. */
@@ -20,4 +21,9 @@ export interface BuiltInTool {
 
 export type StorePrompt = (prompt: string) => Promise<Delegation['prompt']>;
 
-export const BUILT_IN_TOOLS: Record<string, BuiltInTool> = { task };
+export const BUILT_IN_TOOLS: Record<string, BuiltInTool> = {
+  task,
+  task_send: taskSend,
+  task_wait: taskWait,
+  task_stop: taskStop,
+};

@@ -25,6 +25,12 @@ export async function result({ host, scope, store, id, job, call }: Execution, g
   return { output, outcome: { kind: 'result', ref: id, bytes, preview: start, ...reported(scope, warnings) } };
 }
 
+/** Engine 1 cannot act on the entry's outcome. Its handle moves on once this call is over. */
+export function forLaterEngine(exec: Execution, entry: CallEntry): Promise<CallEntry> {
+  if (exec.job.engine) return Promise.resolve(entry);
+  return result(exec, errorOutput('Not run, since Coppice was being upgraded. Make the call again.'));
+}
+
 export async function suspended(exec: Execution, plan: Plan, question: Question): Promise<CallEntry> {
   const { store, id, job, call, activity } = exec;
   if (job.round >= MAX_REQUESTS_PER_CALL) {

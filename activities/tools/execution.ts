@@ -1,7 +1,10 @@
 // One execution of one call: what it works with, and the context that user code gets.
 import { createHash } from 'node:crypto';
 import type { ModelMessage, ToolCallPart } from 'ai';
-import type { Scope, ToolJob } from '../../workflows/protocol/jobs.ts';
+import type { Scope, ToolJob, ToolOutcome } from '../../workflows/protocol/jobs.ts';
+import { LIMITS } from '../../workflows/protocol/limits.ts';
+import { jsonBytes } from '../../workflows/protocol/text.ts';
+import { parseVerb } from '../../workflows/protocol/verbs.ts';
 import { withTimeout } from '../abort.ts';
 import type { Definition } from '../definitions.ts';
 import { READER_FILE_BYTES, withFileData } from '../file-data.ts';
@@ -26,15 +29,26 @@ export interface Execution {
   call: ToolCallPart;
   flaw: string | undefined;
   charges: Charges;
+  wakes: NonNullable<ToolOutcome['wakes']>;
   /** Runs user code with a context whose signal aborts on an interrupt or after `timeoutMs`. */
   guard<T>(work: (ctx: ToolContext) => T | PromiseLike<T>, timeoutMs?: number): Promise<T>;
 }
 
-export const idOf = ({ step, index }: ToolJob, round: number | 'review'): string => `${step}.${index}.${round}`;
+export const idOf = ({ step, index }: ToolJob, round: number | string): string => `${step}.${index}.${round}`;
 
 /** Changes the context in place: to spread it would copy the transcript. Each use of `guard` has its own. */
 export const withAnswer = (ctx: ToolContext, answer: ToolContext['answer']): ToolContext =>
   Object.assign(ctx, { answer });
+
+function wakeOf({ noWakes }: ToolJob, earlier: Execution['wakes'], given: object): Execution['wakes'][number] {
+  if (noWakes) throw new Error(`wake: no wake can be set for this handle: ${noWakes}`);
+  const parsed = parseVerb('wake', { at: null, ...(JSON.parse(JSON.stringify(given)) as object) });
+  if (!parsed.ok) throw new TypeError(parsed.error);
+  const { prompt, ifBusy, at = '' } = parsed.value;
+  if (jsonBytes([earlier, prompt]) > LIMITS.wakeBytes)
+    throw new Error(`wake: a handle's wakes may have ${LIMITS.wakeBytes} bytes (wakeBytes)`);
+  return { prompt, ifBusy, at };
+}
 
 export async function openExecution(
   host: Host,
@@ -57,6 +71,7 @@ export async function openExecution(
     (await withFileData(store, earlier(), { maxBytes: READER_FILE_BYTES }));
   const charges = new Charges(store, id, call.toolName);
   charges.mayHaveEarlier = activity.attempt > 1;
+  const wakes: Execution['wakes'] = [];
   const contextWith = (signal: AbortSignal): ToolContext => {
     let copy: ToolContext['messages'] | undefined;
     return {
@@ -65,6 +80,7 @@ export async function openExecution(
       answer: job.answer,
       idempotencyKey,
       charge: charges.add,
+      wake: (prompt, options) => Promise.resolve(void wakes.push(wakeOf(job, wakes, { ...options, prompt }))),
       // Few tools look, and the cached transcript must not be theirs to change.
       get messages() {
         return (copy ??= structuredClone(withFiles || earlier()));
@@ -84,6 +100,7 @@ export async function openExecution(
     call,
     flaw: last?.flaws?.[job.index],
     charges,
+    wakes,
     guard,
   };
 }

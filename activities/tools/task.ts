@@ -8,24 +8,38 @@ import type { BuiltInTool } from './built-ins.ts';
 import { result } from './endings.ts';
 import { errorOutput } from './outputs.ts';
 
-function delegation(from: Definition, agent: string, prompt: Delegation['prompt']): Delegation {
-  return { agent, prompt, reviewed: from.agent.afterTool && true };
+function delegation(from: Definition, agent: string, prompt: Delegation['prompt'], background: unknown): Delegation {
+  return {
+    agent,
+    prompt,
+    reviewed: from.agent.afterTool && true,
+    ...(from.agent.background && background === true && { background }),
+  };
 }
 
 export const task: BuiltInTool = {
   option: 'team',
 
-  offer(team) {
+  offer({ background }, team) {
     if (team.length === 0) return undefined;
     const roster = team.map(({ name, does }) => `- ${name}: ${does}`).join('\n');
+    const inputSchema = z.object({ agent: z.enum(team.map(({ name }) => name)), prompt: z.string().min(1) });
+    const choice = z
+      .boolean()
+      .nullish()
+      .describe('Go on at once with an id for the agent, and get its result later as a notice');
     return {
       description: `Give a task to another agent and get its result. It sees only your prompt. The agents:\n${roster}`,
-      inputSchema: z.object({ agent: z.enum(team.map(({ name }) => name)), prompt: z.string().min(1) }),
+      inputSchema: background ? inputSchema.extend({ background: choice }) : inputSchema,
     };
   },
 
   async run(exec, plan) {
-    const { agent, prompt } = JSON.parse(plan.shown) as { agent: string; prompt: string };
+    const { agent, prompt, background } = JSON.parse(plan.shown) as {
+      agent: string;
+      prompt: string;
+      background?: boolean;
+    };
     const spec = exec.host.definitions.get(agent)?.spec;
     if (!spec) return result(exec, errorOutput(`Not run: there is no agent ${agent}.`));
     if (textBytes(prompt) > LIMITS.promptBytes)
@@ -35,13 +49,14 @@ export const task: BuiltInTool = {
       `${exec.id}~${exec.activity.attempt}:prompt`,
       exec.job.inlineBytes,
     );
-    return { plan, outcome: { kind: 'delegated', spec, task: delegation(exec.definition, agent, stored) } };
+    return { plan, outcome: { kind: 'delegated', spec, task: delegation(exec.definition, agent, stored, background) } };
   },
 
   shortcut(definition, input, storePrompt) {
-    const { agent, prompt } = input as Record<string, unknown>;
+    const { agent, prompt, background } = input as Record<string, unknown>;
+    if (definition.agent.background && typeof (background ?? false) !== 'boolean') return undefined;
     const member = definition.team.find(({ name }) => name === agent);
     if (!member || typeof prompt !== 'string' || !prompt || textBytes(prompt) > LIMITS.promptBytes) return undefined;
-    return storePrompt(prompt).then((stored) => delegation(definition, member.name, stored));
+    return storePrompt(prompt).then((stored) => delegation(definition, member.name, stored, background));
   },
 };

@@ -1,14 +1,16 @@
 // The tool activity: one execution of one call. Whatever goes wrong with the tool is a result for the model.
+import { activityInfo } from '@temporalio/activity';
 import type { JobInput, JobOutcome, Question, Scope, ToolJob, ToolOutcome } from '../../workflows/protocol/jobs.ts';
 import { messageOf } from '../../workflows/protocol/text.ts';
 import type { CallEntry, Plan } from '../entries.ts';
 import type { Host } from '../host.ts';
 import type { RunningActivity } from '../running-activity.ts';
-import { suspensionOf } from '../tool.ts';
+import { suspensionOf, type ToolContext } from '../tool.ts';
 import { outputOfTask } from '../transcript.ts';
+import { checkTaskQueue } from '../validate.ts';
 import { countInAllowances } from './charges.ts';
 import { type BoxedTool, clear, clearedInput, isOwnApproval, questionOf } from './clearance.ts';
-import { result, reviewed, suspended } from './endings.ts';
+import { forLaterEngine, result, reviewed, suspended } from './endings.ts';
 import { type Execution, idOf, openExecution, withAnswer } from './execution.ts';
 import { findTool } from './lookup.ts';
 import { errorOutput } from './outputs.ts';
@@ -66,50 +68,74 @@ interface Asked {
   byTool: boolean;
 }
 
+/** A call that runs on another queue has a second entry for the round, by the worker there. */
+const roundThere = (round: number): string => `${round}.there`;
+
 async function lastAsked({ store, job }: Execution): Promise<Asked | undefined> {
-  if (job.round === 0) return undefined;
-  const id = idOf(job, job.round - 1);
-  const [{ plan, outcome }, byTool] = await Promise.all([store.get<CallEntry>(id), store.hasBegun(id)]);
-  return plan && outcome.kind === 'suspended' ? { plan, question: outcome.question, byTool } : undefined;
+  if (job.round === 0 || job.taskQueue) return undefined;
+  let id = idOf(job, job.round - 1);
+  let entry = await store.get<CallEntry>(id);
+  if (entry.outcome.kind === 'cleared') entry = await store.get<CallEntry>((id = idOf(job, roundThere(job.round - 1))));
+  const { plan, outcome } = entry;
+  return plan && outcome.kind === 'suspended'
+    ? { plan, question: outcome.question, byTool: await store.hasBegun(id) }
+    : undefined;
 }
 
-/** Throws what the model is to be told, if the call does not get to run. */
-async function prepare(
-  exec: Execution,
-  asked: Asked | undefined,
-): Promise<{ tool: BoxedTool; plan: Plan; input: unknown }> {
+interface Prepared {
+  tool: BoxedTool;
+  plan: Plan;
+  input: unknown;
+  /** Set if it is for another worker to run. */
+  taskQueue?: string;
+}
+
+async function queueOf({ taskQueue }: BoxedTool, ctx: ToolContext): Promise<string | undefined> {
+  const name = typeof taskQueue === 'function' ? await taskQueue(ctx) : taskQueue;
+  if (name !== undefined) checkTaskQueue(name);
+  return name === activityInfo().taskQueue ? undefined : name;
+}
+
+/** Throws what the model is to be told, if the call does not get to run. `cleared` is the plan of the worker that sent it here. */
+async function prepare(exec: Execution, asked: Asked | undefined, cleared: Plan | undefined): Promise<Prepared> {
   const { host, definition, call, job } = exec;
   if (job.answer && !job.answer.ok)
     throw new Error(`The request was declined${job.answer.reason ? `: ${job.answer.reason}` : '.'}`);
   if (exec.flaw) throw new Error(exec.flaw);
   return exec.guard(async (ctx) => {
     const tool = await findTool(exec, ctx);
+    if (cleared) return { tool, plan: cleared, input: await clearedInput(tool, cleared) };
+    const taskQueue = await queueOf(tool, ctx);
     const hooks = [definition.agent.beforeTool, host.options.beforeTool].filter((hook) => hook !== undefined);
-    if (!asked) return { tool, ...(await clear(call.toolName, tool, call.input, hooks, ctx)) };
+    if (!asked) return { tool, taskQueue, ...(await clear(call.toolName, tool, call.input, hooks, ctx)) };
     const { plan } = asked;
     // To the tool an answer may mean "go ahead", so it must not get one that was given to a hook alone.
     if (asked.byTool || (await isOwnApproval(tool, plan, asked.question, hooks, ctx))) plan.answer = job.answer;
-    return { tool, plan, input: await clearedInput(tool, plan) };
+    return { tool, plan, taskQueue, input: await clearedInput(tool, plan) };
   });
 }
 
 async function runRound(exec: Execution): Promise<CallEntry> {
-  const prepared = await prepare(exec, await lastAsked(exec)).catch(messageOf);
+  const { store, job } = exec;
+  const cleared = job.taskQueue ? (await store.get<CallEntry>(idOf(job, job.round))).plan : undefined;
+  const prepared = await prepare(exec, await lastAsked(exec), cleared).catch(messageOf);
   exec.activity.handOverIfEvicted();
   // An earlier attempt may have been cleared where this one is not. To say "not run", or to ask, would run it twice.
-  const isCleared = typeof prepared !== 'string' && prepared.plan.questions.length === 0;
+  const isCleared = typeof prepared !== 'string' && prepared.plan.questions.length === 0 && !prepared.taskQueue;
   if (!isCleared && (await exec.store.hasBegun(exec.id))) return result(exec, CUT_OFF);
   if (typeof prepared === 'string') return result(exec, errorOutput(prepared));
   const { tool, plan, input } = prepared;
   const [question, ...questions] = plan.questions;
   if (question) return suspended(exec, { ...plan, questions }, question);
+  if (prepared.taskQueue)
+    return forLaterEngine(exec, { plan, outcome: { kind: 'cleared', taskQueue: prepared.taskQueue } });
   return exec.definition.builtIns.get(exec.call.toolName)?.run(exec, plan) ?? execute(exec, tool, plan, input);
 }
 
 /** Runs `work` unless its entry is stored. Only then are its charges counted, so a fault there loses no result. */
 async function once(
   [host, scope, job, activity]: [Host, Scope, ToolJob, RunningActivity],
-  round: number | 'review',
+  round: number | string,
   work: (exec: Execution) => Promise<CallEntry>,
 ): Promise<ToolOutcome> {
   const [store, id] = [host.conversations.storeOf(scope), idOf(job, round)];
@@ -117,7 +143,8 @@ async function once(
     const exec = await openExecution(host, scope, job, activity, id);
     const entry = await work(exec);
     const usage = await exec.charges.total();
-    return usage ? { ...entry, outcome: { ...entry.outcome, usage } } : entry;
+    const { wakes } = exec;
+    return { ...entry, outcome: { ...entry.outcome, ...(usage && { usage }), ...(wakes.length > 0 && { wakes }) } };
   };
   const { outcome } = (await store.find<CallEntry>(id)) ?? (await store.put(id, await withCharges()));
   if (outcome.usage) await countInAllowances(host, scope, id, outcome.usage, activity);
@@ -125,7 +152,7 @@ async function once(
 }
 
 export function runTool(host: Host, scope: Scope, job: ToolJob, activity: RunningActivity): Promise<ToolOutcome> {
-  return once([host, scope, job, activity], job.round, runRound);
+  return once([host, scope, job, activity], job.taskQueue ? roundThere(job.round) : job.round, runRound);
 }
 
 /** Runs `afterTool` on what a child returned for a `task` call. */
@@ -135,7 +162,7 @@ export function reviewTask(
   job: JobInput<'review'>,
   activity: RunningActivity,
 ): Promise<JobOutcome<'review'>> {
-  return once([host, scope, job, activity], 'review', async (exec) => {
+  return once([host, scope, job, activity], `review${job.turn ?? ''}`, async (exec) => {
     const plan = (await exec.store.find<CallEntry>(idOf(job, job.round)))?.plan;
     const output = await outputOfTask(exec.store, job.task);
     return reviewed(

@@ -1,6 +1,7 @@
 // The client has no store, so it reads what is too long for history through short workflows.
 import { randomUUID } from 'node:crypto';
 import type { ModelMessage } from 'ai';
+import { withWholeText } from '../../workflows/protocol/caller.ts';
 import type { Errand, Page, Position } from '../../workflows/protocol/jobs.ts';
 import type { WireRequest } from '../../workflows/protocol/messages.ts';
 import { errandPrefixOf, FAILURE, ROOT, WORKFLOW } from '../../workflows/protocol/names.ts';
@@ -35,7 +36,7 @@ export async function runErrand(source: Source, chore: Chore): Promise<{ workflo
       taskQueue,
       args: [{ tree, run, ...chore }],
       workflowIdReusePolicy: 'REJECT_DUPLICATE',
-      workflowExecutionTimeout: 'offset' in chore ? READ_TIMEOUT : WRITE_TIMEOUT,
+      workflowExecutionTimeout: 'offset' in chore || 'keys' in chore ? READ_TIMEOUT : WRITE_TIMEOUT,
     });
   await link.requireWorker(taskQueue, signal);
   await link.call(start, { signal }).catch((error: unknown) => {
@@ -86,13 +87,9 @@ export function isWhole({ stored, pending }: WireResult): boolean {
   return !stored && !pending?.stored;
 }
 
-export async function wholeResult(source: Source, { stored, ...result }: WireResult): Promise<Result> {
-  return {
-    ...result,
-    ...(stored?.text && { text: await readText(source, stored.text) }),
-    ...(stored?.output && { output: JSON.parse(await readText(source, stored.output)) as unknown }),
-    ...(result.pending && { pending: await wholeRequest(source, result.pending) }),
-  } as Result;
+export async function wholeResult(source: Source, result: WireResult): Promise<Result> {
+  const whole = await withWholeText(result, (ref) => readText(source, ref));
+  return { ...whole, ...(result.pending && { pending: await wholeRequest(source, result.pending) }) } as Result;
 }
 
 /** What the store cannot give stays a preview, and the snapshot says so. */

@@ -1,4 +1,4 @@
-import { askerPathOf, pathOf } from '../../workflows/protocol/names.ts';
+import { askerPathOf, pathOf, ROOT } from '../../workflows/protocol/names.ts';
 import type { Survey } from '../../workflows/protocol/queries.ts';
 import type { Result } from '../../workflows/protocol/types.ts';
 import { parseVerb } from '../../workflows/protocol/verbs.ts';
@@ -13,7 +13,7 @@ const isInTurn = ({ snapshot }: Survey): boolean => snapshot.state === 'running'
 const hasHadTurn = ({ snapshot }: Survey): boolean => (snapshot.lastResult?.turn ?? 0) > 0;
 
 /** The highest handle that is in a turn, on the way to the asker or else below it. One that is not would never give a next Result. */
-async function topOf(root: Target, requestId: string): Promise<Target> {
+async function topOf(root: Target, requestId: string): Promise<Target & { turnsAhead: number }> {
   const above = [await survey(root)];
   for (const number of askerPathOf(above[0]?.run ?? '', requestId) ?? []) {
     if (above.some(isInTurn)) break;
@@ -22,8 +22,15 @@ async function topOf(root: Target, requestId: string): Promise<Target> {
     if (!found) break;
     above.push(found);
   }
+  const asker = above.at(-1);
+  const open = asker?.requests.find(({ id }) => id === requestId);
+  if (open && open.kind !== 'budget' && open.handle === ROOT)
+    throw refusal({ error: `resume: no turn waits on ${requestId}, which a caller's ask opened; use answer` });
+  // The call is in the background, and its notice starts the next turn.
+  if (asker && open && open.kind !== 'budget' && !above.some(isInTurn))
+    return { ...root, handle: asker.snapshot.id, turnsAhead: 1 };
   const top = above.find(isInTurn) ?? (await topAtRest(root, above, requestId));
-  return { ...root, handle: top?.snapshot.id ?? root.handle };
+  return { ...root, handle: top?.snapshot.id ?? root.handle, turnsAhead: 0 };
 }
 
 /** A handle at rest, such as the root of `start`, asks for more budget on behalf of the turns below it. */
@@ -48,5 +55,5 @@ export async function resume(root: Target, given: unknown): Promise<Result> {
   const { turn } = await progressOf(top, undefined);
   const reply = await send(root, 'answer', answer);
   if (!reply.ok) throw refusal(reply);
-  return wait(top, { turn: Math.max(turn, 1) }, true);
+  return wait(top, { turn: Math.max(turn + top.turnsAhead, 1) }, true);
 }

@@ -12,6 +12,9 @@ import { type Target, rootOf, workflowOf } from '../transport/target.ts';
 import { query } from '../transport/query.ts';
 
 const NAMES_SHOWN = 10;
+/** Temporal's PENDING_ACTIVITY_STATE_SCHEDULED. */
+const SCHEDULED = 1;
+const UNTAKEN_MS = 2000;
 
 export interface Located {
   description: WorkflowExecutionDescription;
@@ -74,12 +77,27 @@ function withStoreFault(answer: Survey, { raw }: WorkflowExecutionDescription): 
   return storeFault ? { ...answer, snapshot: { ...answer.snapshot, storeFault } } : answer;
 }
 
+/** A worker that is there takes a call at once. */
+function withMissingWorker(answer: Survey, { raw }: WorkflowExecutionDescription): Survey {
+  const isUntaken = (id: string): boolean =>
+    (raw.pendingActivities ?? []).some(
+      ({ activityId, state, scheduledTime }) =>
+        activityId === id &&
+        Number(state) === SCHEDULED &&
+        Date.now() - 1000 * Number(scheduledTime?.seconds ?? 0) > UNTAKEN_MS,
+    );
+  const untaken = answer.sentAway?.find(({ activityId }) => isUntaken(activityId));
+  if (!untaken) return answer;
+  const waitingFor = { kind: 'worker', taskQueue: untaken.taskQueue, tool: untaken.tool } as const;
+  return { ...answer, snapshot: { ...answer.snapshot, waitingFor } };
+}
+
 export async function survey(target: Target): Promise<Survey> {
   const { answer, description, run } = await inspect(target, (signal) =>
     query(target, 'coppice.survey', undefined, signal),
   );
   if (!answer) return blankSurvey(target.handle, run ?? description.runId);
-  if (!wasTerminated(description)) return withStoreFault(answer, description);
+  if (!wasTerminated(description)) return withMissingWorker(withStoreFault(answer, description), description);
   const { snapshot } = answer;
   const lastResult = snapshot.lastResult?.status === 'pending' ? null : snapshot.lastResult;
   return {

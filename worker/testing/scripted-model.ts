@@ -1,5 +1,6 @@
 import { APICallError, type LanguageModel } from 'ai';
 import { untilAborted } from '../../activities/abort.ts';
+import { noticeLinesOf, readNotice, type ToldNotice } from '../../activities/notices.ts';
 
 type Model = Extract<LanguageModel, { specificationVersion: 'v3' }>;
 type CallOptions = Parameters<Model['doGenerate']>[0];
@@ -27,10 +28,12 @@ export interface ScriptedCall {
   readonly system: string;
   /** All but the system messages, as the AI SDK hands them to a provider. */
   readonly messages: Message[];
-  /** The text of the last user message. */
+  /** The text of the last user message, other than notices. */
   readonly prompt: string;
   /** The texts of the tool results since that message. */
   readonly results: string[];
+  /** The notices that have come since the model's last reply. */
+  readonly notices: ToldNotice[];
   /** The names of the tools on offer. */
   readonly tools: string[];
   /** True when the model was told to call no tool. */
@@ -86,7 +89,7 @@ function checked(step: ScriptedStep | undefined, number: number): StepFields {
 }
 
 function describeCall({ prompt: all, tools = [], toolChoice, abortSignal }: CallOptions): ScriptedCall {
-  const lastUser = all.findLastIndex(({ role }) => role === 'user');
+  const lastUser = all.findLastIndex((message) => message.role === 'user' && promptOf(message) !== '');
   return {
     get system() {
       return all.flatMap((message) => (message.role === 'system' ? [message.content] : [])).join('\n');
@@ -96,7 +99,11 @@ function describeCall({ prompt: all, tools = [], toolChoice, abortSignal }: Call
     },
     get prompt() {
       const message = all[lastUser];
-      return message?.role === 'user' ? textOf(message.content) : '';
+      return message ? promptOf(message) : '';
+    },
+    get notices() {
+      const fresh = all.slice(all.findLastIndex(({ role }) => role === 'assistant') + 1);
+      return fresh.flatMap(noticeLinesOf).map(readNotice);
     },
     get results() {
       return all
@@ -108,6 +115,10 @@ function describeCall({ prompt: all, tools = [], toolChoice, abortSignal }: Call
     toolsOff: toolChoice?.type === 'none',
     signal: abortSignal ?? new AbortController().signal,
   };
+}
+
+function promptOf(message: Message): string {
+  return message.role === 'user' && noticeLinesOf(message).length === 0 ? textOf(message.content) : '';
 }
 
 function textOf(parts: { type: string; text?: string }[]): string {

@@ -1,2 +1,2 @@
-export * from '../index.ts';
+export { agentErrand, agentHandle, agentTree } from '../entries.ts';
 export * from './user-workflows.ts';

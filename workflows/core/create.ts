@@ -18,6 +18,15 @@ type Origin = Pick<
   'tree' | 'run' | 'id' | 'agent' | 'context' | 'inboxCap' | 'shutdownMs' | 'budget' | 'depthLimit'
 >;
 
+export function noBackground(): Pick<
+  HandleRecord,
+  'background' | 'earlierContexts' | 'notices' | 'wakes' | 'commissions'
+> {
+  const lists = { arrived: [], lookingUp: [], queued: [], running: [], asking: [], finished: [], outbox: [] };
+  const commissions = { ...lists, settled: [], settledBytes: 0, settledCount: 0, specs: [] };
+  return { background: [], earlierContexts: [], notices: [], wakes: [], commissions };
+}
+
 function blank(origin: Origin, now: number): HandleRecord {
   const { maxDepth, maxWallMs, maxTokens } = origin.budget;
   const setsDepth = maxDepth !== undefined && maxDepth < (origin.depthLimit?.max ?? Infinity);
@@ -28,10 +37,11 @@ function blank(origin: Origin, now: number): HandleRecord {
     body: origin.agent && { kind: 'agent' },
     now,
     state: 'idle',
-    counters: { turn: 0, entry: 0, job: 0, child: 0, request: 0, claim: 0, slot: 0, route: 0, verb: 0 },
+    counters: { turn: 0, call: 0, entry: 0, job: 0, child: 0, request: 0, claim: 0, slot: 0, route: 0, verb: 0 },
     inbox: [],
     turn: null,
     followUp: false,
+    ...noBackground(),
     results: [],
     head: null,
     size: origin.agent?.baseBytes ?? 0,
@@ -46,6 +56,7 @@ function blank(origin: Origin, now: number): HandleRecord {
     poolAtSpawn: maxTokens ?? null,
     usage: noUsage(),
     usageAtTurn: totalsOf(noUsage()),
+    usageAtWake: totalsOf(noUsage()),
     modelCalls: 0,
     ledgers: byResource(() => ({ queue: [], claim: null, reserved: 0, returned: 0 })),
     appeals: {},
@@ -114,7 +125,7 @@ export function createHandle({ handle, task, order, ...origin }: HandleInput, no
     gone: false,
   };
   if (task) {
-    h.task = { key: task.key, inlineBytes: task.inlineBytes };
+    h.task = { key: task.key, inlineBytes: task.inlineBytes, stays: task.stays };
     queueSingleTurn(h, task.prompt);
   }
   assumeReported(h, h.parent);

@@ -1,5 +1,7 @@
+import type { SettledSignal } from '../protocol/commissions.ts';
 import type { Scope } from '../protocol/jobs.ts';
 import type { HandleInput, Order, Report } from '../protocol/messages.ts';
+import { SIGNAL } from '../protocol/names.ts';
 import type { WireResult } from '../protocol/queries.ts';
 import { nextOrder, retireIfDone, startInput } from './children/children.ts';
 import { advance } from './machine.ts';
@@ -7,6 +9,7 @@ import { nextReport } from './parent/reports.ts';
 import { childOfJob, idOf } from './record/access.ts';
 import { remove } from './record/lists.ts';
 import type { HandleRecord, Job } from './record/record.ts';
+import { earlierContextOf } from './turn/background.ts';
 import { resultOfTurn } from './turn/results.ts';
 
 export type Effect =
@@ -15,10 +18,15 @@ export type Effect =
   | { type: 'startChild'; child: number; input: HandleInput }
   | { type: 'order'; child: number; to: string; order: Order }
   | { type: 'report'; report: Report }
-  | { type: 'result'; to: string; result: WireResult };
+  | { type: 'result'; to: string; result: WireResult }
+  | { type: 'settled'; to: string; signal: string; message: SettledSignal };
+
+/** Ten of the largest fit in a signal. */
+const SETTLED_PER_SIGNAL = 10;
 
 function scopeOf(h: HandleRecord, job: Job): Scope {
-  const own = { tree: h.tree, run: h.run, handle: h.id, agent: h.agent?.name ?? '', context: h.context };
+  const context = (job.owner?.kind === 'call' && earlierContextOf(h, job.owner.id)) || h.context;
+  const own = { tree: h.tree, run: h.run, handle: h.id, agent: h.agent?.name ?? '', context };
   const child = childOfJob(h, job);
   if (!child) return own;
   return { ...own, handle: idOf(h, child), agent: child.agent, context: { ...h.context, ...child.launch?.context } };
@@ -53,6 +61,16 @@ function* childEffects(h: HandleRecord): Generator<Effect> {
   }
 }
 
+function* settledEffects({ run, commissions }: HandleRecord): Generator<Effect> {
+  for (let first = commissions.outbox[0]; first; first = commissions.outbox[0]) {
+    const { replyTo: to, replySignal } = first;
+    const others = commissions.outbox.findIndex((each) => each.replyTo !== to || each.replySignal !== replySignal);
+    const batch = commissions.outbox.splice(0, Math.min(others < 0 ? Infinity : others, SETTLED_PER_SIGNAL));
+    const message = { run, settled: batch.map(({ settled }) => settled) };
+    yield { type: 'settled', to, signal: replySignal ?? SIGNAL.settled, message };
+  }
+}
+
 /**
  * What the handle wants done. The record notes each effect as it is taken, so the caller may stop at any point, and
  * what it left is there the next time, in this run or the next. Many steps between two takes make one message.
@@ -60,6 +78,7 @@ function* childEffects(h: HandleRecord): Generator<Effect> {
 export function* effects(h: HandleRecord): Generator<Effect> {
   yield* childEffects(h);
   yield* jobEffects(h);
+  yield* settledEffects(h);
   const report = h.parent && nextReport(h, h.parent);
   if (report) yield { type: 'report', report };
   for (const waiter of [...h.waiters]) {

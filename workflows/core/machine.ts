@@ -11,19 +11,23 @@ import { ceilingOf, lastDeadline, workEndsAt } from './budget/limits.ts';
 import { mayAppeal } from './budget/pools.ts';
 import { advanceChildren, hearEnded, hearOrderLost, hearReport, hearStarted } from './children/children.ts';
 import { advanceSpawns, grantSlots } from './children/spawn.ts';
-import { dropUnstartedJobs, failChild, hearJob, type JobFailure } from './outcomes.ts';
+import { advanceCommissions } from './commissions/commissions.ts';
+import { dropUnstartedJobs, failChild, hearChildEnd, hearJob, type JobFailure } from './outcomes.ts';
 import { hearOrder, hearParentGone } from './parent/orders.ts';
 import { childOf, holdsSlot, idOf, isBusy, isClosedForGood, isSingleTurn, trace } from './record/access.ts';
+import { allCalls } from './record/calls.ts';
 import { least } from './record/lists.ts';
 import { endingOf, hasStarted } from './record/phase.ts';
 import type { HandleRecord } from './record/record.ts';
 import { expireRequests, expiryOf } from './requests/answers.ts';
 import { advanceRequests } from './requests/requests.ts';
-import { hearTask } from './turn/calls.ts';
+import { hearStay } from './turn/calls.ts';
+import { graceEndsAt } from './turn/steering.ts';
 import { enforceDeadlines } from './turn/stop.ts';
 import { advanceTurn, launchTask } from './turn/turn.ts';
 import { advanceClosing, beginClosing, requestClose } from './verbs/closing.ts';
 import { advanceReplies, takeVerb } from './verbs/verbs.ts';
+import { fireWakes } from './verbs/wakes.ts';
 
 export type Event =
   | { type: 'order'; order: Order }
@@ -50,7 +54,8 @@ function hear(h: HandleRecord, event: Event): void {
       const sender = h.children.find((each) => idOf(h, each) === event.report.from);
       const { outcome, closed } = event.report;
       if (!sender || !hearReport(h, sender, event.report)) return;
-      if (closed) hearTask(h, sender, outcome ?? 'the child closed without a result');
+      if (sender.kept) hearStay(h, sender, event.report);
+      else if (closed) hearChildEnd(h, sender, outcome ?? 'the child closed without a result');
       else if (h.turn && outcome && sender.mode === 'relayed') h.turn.relayed = outcome;
       return;
     }
@@ -103,6 +108,7 @@ export function advance(h: HandleRecord): void {
   do {
     advanceAppeals(h);
     advanceSpawns(h);
+    fireWakes(h);
     advanceTurn(h);
     enter(h, stateOf(h, h.state === 'closed'));
     if (isSingleTurn(h) && !h.turn) {
@@ -110,6 +116,7 @@ export function advance(h: HandleRecord): void {
       // Its limits stand now, so the claims that waited for an appeal can be refused.
       advanceTurn(h);
     }
+    advanceCommissions(h);
     advanceAppeals(h);
     grantSlots(h, launchTask);
     releaseSlack(h);
@@ -148,19 +155,18 @@ export function verb(
 
 /** When the handle next needs a `timer` event. A handle with nothing to do needs none. */
 export function nextTimer(h: HandleRecord): number | null {
-  const times = [h.probe?.at];
+  const times = [h.probe?.at, h.wakes[0]?.at];
   const { turn } = h;
-  if (turn && !endingOf(turn)) {
-    const expiries = turn.calls.map((call) =>
-      call.stage === 'suspended' ? (expiryOf(call.request) ?? undefined) : undefined,
-    );
+  const isAtWork = turn && !endingOf(turn);
+  if (isAtWork || h.background.length > 0) times.push(ceilingOf(h).deadline?.at, h.closing?.by);
+  if (isAtWork)
     times.push(
-      ceilingOf(h).deadline?.at,
       lastDeadline(h)?.at,
-      h.closing?.by,
+      graceEndsAt(turn),
       turn.phase.name === 'modelDue' ? turn.phase.notBefore : undefined,
-      ...expiries,
     );
+  for (const each of [...allCalls(h).map(([, call]) => call), ...h.commissions.asking]) {
+    if ('request' in each) times.push(expiryOf(each.request) ?? undefined);
   }
   if (mayAppeal(h) && isBusy(h)) times.push(workEndsAt(h) ?? undefined);
   return least(times.filter((time) => time !== undefined && time > h.now));
@@ -168,5 +174,5 @@ export function nextTimer(h: HandleRecord): number | null {
 
 /** The workflow can end, once the effects that it has started are done. */
 export function isFinished(h: HandleRecord): boolean {
-  return isClosedForGood(h) && h.waiters.length === 0 && h.children.length === 0;
+  return isClosedForGood(h) && h.waiters.length + h.commissions.outbox.length === 0 && h.children.length === 0;
 }

@@ -3,7 +3,7 @@ import type { JobName, Unsaved } from '../protocol/jobs.ts';
 import type { Ending, Lease, WireRequest } from '../protocol/messages.ts';
 import type { Extension } from '../protocol/types.ts';
 import { type ByResource, byResource, noUsage, totalsOf, wholeUsage } from '../protocol/usage.ts';
-import { rootBudgets } from './create.ts';
+import { noBackground, rootBudgets } from './create.ts';
 import type {
   Call,
   Child,
@@ -36,12 +36,20 @@ interface ChildV1 extends Omit<Child, 'mode' | 'accounts'> {
 }
 
 type Changed = 'version' | 'counters' | 'turn' | 'jobs' | 'ledgers' | 'appeals' | 'parent' | 'children' | 'offers';
-type Added = 'body' | 'childBudget' | 'poolAtSpawn' | 'unsaved' | 'extended' | 'usageAtTurn';
+type Added =
+  | 'body'
+  | 'childBudget'
+  | 'poolAtSpawn'
+  | 'unsaved'
+  | 'extended'
+  | 'usageAtTurn'
+  | 'usageAtWake'
+  | keyof ReturnType<typeof noBackground>;
 
 interface RecordV1 extends Omit<HandleRecord, Changed | Added | 'closing'> {
   version: 1;
   oneShot: { refusal?: string } | null;
-  counters: Omit<HandleRecord['counters'], 'claim'> & { ask: number };
+  counters: Omit<HandleRecord['counters'], 'claim' | 'call'> & { ask: number };
   turn: TurnV1 | null;
   jobs: (Omit<Job, 'owner'> & { owner: number })[];
   carve: number | null;
@@ -119,7 +127,9 @@ function fromVersion1({ oneShot, carve, ...old }: RecordV1): HandleRecord {
     version: 2,
     // Its turn has started, so the agent's name is no longer needed.
     body: oneShot ? { kind: 'oneShot', agent: '', ...oneShot } : old.agent && { kind: 'agent' },
-    counters: { ...counters, claim: ask },
+    counters: { ...counters, claim: ask, call: 0 },
+    ...noBackground(),
+    usageAtWake: totalsOf(noUsage()),
     turn: old.turn && turnFrom(old.turn),
     jobs: old.jobs.map(jobFrom),
     ...(old.parent ? { childBudget: {} } : rootBudgets(old.budget, oneShot !== null)),

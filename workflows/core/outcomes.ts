@@ -1,20 +1,28 @@
 // Hands each job's outcome to the part of the core that wanted it.
+import { failedResult } from '../protocol/blanks.ts';
 import type { JobName, JobOutcome, ToolOutcome } from '../protocol/jobs.ts';
+import type { Outcome } from '../protocol/messages.ts';
+import type { Result } from '../protocol/types.ts';
 import { addUsage, noUsage } from '../protocol/usage.ts';
 import { applyDecision } from './budget/appeals.ts';
 import { releaseReservations } from './turn/reservation.ts';
 import { hearNotStarted, hearSalvage } from './children/children.ts';
 import { hearDefinition } from './children/spawn.ts';
+import { finishTask, hearSettle } from './commissions/commissions.ts';
 import { childOfJob, idOf, trace } from './record/access.ts';
 import { remove } from './record/lists.ts';
 import { endingOf } from './record/phase.ts';
 import type { Child, HandleRecord, Job } from './record/record.ts';
+import { noteRefusal } from './record/replies.ts';
 import { hearWaitFor } from './requests/answers.ts';
 import { hearModel } from './turn/agent-loop.ts';
-import { failCall, hearTask, hearTool } from './turn/calls.ts';
+import { endingOfCall, failCall, hearTask, hearTool } from './turn/calls.ts';
 import { hearAgentDefinition } from './turn/one-shot.ts';
+import { toResult } from './turn/results.ts';
 import { endTurn } from './turn/stop.ts';
 import { estimateOfAttempt, hearNotSaved, hearSaved } from './turn/transcript.ts';
+import { warn } from './turn/warnings.ts';
+import { scheduleWake } from './verbs/wakes.ts';
 
 /** `cancelled` means that no attempt was running when the cancellation came. */
 export interface JobFailure {
@@ -32,27 +40,43 @@ type Hearer<Name extends JobName> = (
 
 function hearCall(
   h: HandleRecord,
-  { owner, started, cancel }: Job,
+  { owner, started, cancel, input }: Extract<Job, { name: 'tool' | 'review' }>,
   outcome: ToolOutcome | null,
   { error }: JobFailure,
 ): void {
-  if (!h.turn || !owner) return;
-  if (outcome?.usage) h.usage = addUsage(h.usage, outcome.usage);
-  if (outcome) return hearTool(h, h.turn, owner.id, outcome);
-  const cause = (endingOf(h.turn) ?? (cancel && h.turn.plannedEnding))?.error ?? error;
-  failCall(h, owner.id, started ? `Stopped, with its outcome unknown: ${cause}.` : `Not run: ${cause}.`);
+  if (!owner) return;
+  if (!outcome) {
+    const cause = (endingOfCall(h, owner.id) ?? (cancel && h.turn?.plannedEnding))?.error ?? error;
+    return failCall(h, owner.id, started ? `Stopped, with its outcome unknown: ${cause}.` : `Not run: ${cause}.`);
+  }
+  if (outcome.usage) h.usage = addUsage(h.usage, outcome.usage);
+  for (const wake of cancel ? [] : (outcome.wakes ?? [])) {
+    const reply = scheduleWake(h, wake);
+    if (!reply.ok) noteRefusal(h, 'wake', reply);
+    if (!reply.ok && h.turn) warn(h, h.turn, [`a tool's wake was not set: ${reply.error}`]);
+  }
+  hearTool(h, owner.id, input, outcome);
+}
+
+/** A child has ended, with its last report's outcome or for the given reason. */
+export function hearChildEnd(h: HandleRecord, child: Child, end: Outcome | string): void {
+  if (child.kept && !child.kept.inTurn && child.kept.sends.length === 0) return;
+  const address = { tree: h.tree, handle: idOf(h, child) };
+  const result = (): Result =>
+    typeof end === 'string' ? failedResult(address, 1, 'error', end) : toResult(h.tree, end);
+  if (!finishTask(h, child.number, result)) hearTask(h, child, end);
 }
 
 /** The child's workflow never ran. */
 export function failChild(h: HandleRecord, child: Child, error: string): void {
   hearNotStarted(h, child, error);
-  hearTask(h, child, error);
+  hearChildEnd(h, child, error);
 }
 
 const HEARERS: { [Name in JobName]: Hearer<Name> } = {
   define(h, { owner, input }, outcome, { error }) {
     if (owner?.kind === 'verb') hearDefinition(h, owner.id, outcome ?? { error });
-    else if (h.turn && input.prompt) hearAgentDefinition(h, h.turn, input.prompt, outcome ?? { error });
+    else if (h.turn && input.prompt) hearAgentDefinition(h, input.prompt, outcome ?? { error });
   },
 
   model(h, job, heard, { error, cancelled }) {
@@ -69,6 +93,8 @@ const HEARERS: { [Name in JobName]: Hearer<Name> } = {
   review: hearCall,
 
   stash() {},
+
+  settle: (h, job, outcome, { error }) => hearSettle(h, job.input, outcome, error),
 
   save(h, job, outcome, { error }) {
     if (!h.turn) return;
@@ -106,7 +132,7 @@ const HEARERS: { [Name in JobName]: Hearer<Name> } = {
     const child = childOfJob(h, job);
     if (!child) return;
     hearSalvage(h, child, outcome?.usage ?? null);
-    hearTask(h, child, `${idOf(h, child)} was terminated by an operator`);
+    hearChildEnd(h, child, `${idOf(h, child)} was terminated by an operator`);
   },
 };
 

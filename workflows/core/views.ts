@@ -1,10 +1,13 @@
 // What queries answer. Nothing here changes the record.
+import type { SettledFeed } from '../protocol/commissions.ts';
+import { activityIdOf } from '../protocol/jobs.ts';
 import { toUsd } from '../protocol/money.ts';
 import { parentIdOf, pathOf } from '../protocol/names.ts';
-import type { Feed, Progress, Queries, QueryName, WireSnapshot } from '../protocol/queries.ts';
+import type { Feed, Progress, Queries, QueryName, Survey, WireSnapshot } from '../protocol/queries.ts';
 import { addUsage, shownUsage, spendOf } from '../protocol/usage.ts';
 import { leftForLife } from './budget/pools.ts';
 import { closedRefusal, idOf } from './record/access.ts';
+import { callAt, nameOf, openWork } from './record/calls.ts';
 import { hasStarted } from './record/phase.ts';
 import type { HandleRecord } from './record/record.ts';
 import { findVerb } from './record/replies.ts';
@@ -23,6 +26,10 @@ function snapshotOf(h: HandleRecord): WireSnapshot {
       ...(child.spend ?? spendOf(child.usage)),
     })),
   ];
+  const work = openWork(h);
+  const background = [...work.children.map(nameOf), ...work.calls.map(({ away }) => away.name)];
+  const { arrived, lookingUp, queued, running } = h.commissions;
+  const tasks = { queued: arrived.length + lookingUp.length + queued.length, running: running.length };
   const nanoUsdLeft = leftForLife(h, 'nanoUsd');
   const numberOf = ({ id }: { id: string }): number => Number(id.slice(id.lastIndexOf('.') + 1));
   return {
@@ -37,6 +44,9 @@ function snapshotOf(h: HandleRecord): WireSnapshot {
     ...shownUsage(h.usage),
     turnsTotal: h.modelCalls,
     children: children.sort((a, b) => numberOf(a) - numberOf(b)),
+    ...(background.length > 0 && { background }),
+    ...(h.wakes.length > 0 && { wakes: h.wakes.map(({ at, prompt }) => ({ at: new Date(at).toISOString(), prompt })) }),
+    ...(tasks.queued + tasks.running > 0 && { tasks }),
     pendingReq: h.turn?.pending?.outcome.pending ?? null,
     lastResult: last ? toResult(h.tree, last.outcome) : null,
     taskKey: h.task?.key,
@@ -72,10 +82,27 @@ function feedOf(h: HandleRecord, asked: { turn?: number } | undefined): Feed {
   };
 }
 
+/** Without a cursor it gives all that the window has. */
+function settledOf({ run, commissions }: HandleRecord, asked: { cursor?: number } | undefined): SettledFeed {
+  const { settled, settledCount } = commissions;
+  const missed = typeof asked?.cursor === 'number' ? Math.max(0, settledCount - asked.cursor) : settledCount;
+  const news = settled.slice(Math.max(0, settled.length - missed));
+  return { run, cursor: settledCount, hasGap: missed > settled.length, settled: news };
+}
+
+function sentAway(h: HandleRecord): Survey['sentAway'] {
+  return h.jobs.flatMap((job) => {
+    const taskQueue = job.name === 'tool' ? job.input.taskQueue : undefined;
+    const tool = job.owner && callAt(h, job.owner.id)?.name;
+    return taskQueue && tool ? { activityId: activityIdOf(job.id), taskQueue, tool } : [];
+  });
+}
+
 export const VIEWS: { [Name in QueryName]: (h: HandleRecord, input: Queries[Name][0]) => Queries[Name][1] } = {
   snapshot: snapshotOf,
   trace: (h) => h.trace.map(({ line }) => line),
   requests: (h) => openRequests(h).map(({ request }) => request),
+  settled: settledOf,
   'coppice.progress': progressOf,
   'coppice.feed': feedOf,
   'coppice.survey': (h) => ({
@@ -83,6 +110,7 @@ export const VIEWS: { [Name in QueryName]: (h: HandleRecord, input: Queries[Name
     snapshot: snapshotOf(h),
     trace: h.trace,
     requests: VIEWS.requests(h, undefined),
+    sentAway: sentAway(h),
     askFurther: h.children.filter(hasUnlistedRequests).map((child) => idOf(h, child)),
   }),
   'coppice.transcript': positionOf,

@@ -1,8 +1,9 @@
 // The activities, as the workflows see them. A job is one activity that a handle wants run.
+import type { SettleJob, SettleOutcome } from './commissions.ts';
 import type { Address, AgentSpec, Cut, Ending, Need, Stop, WireRequest } from './messages.ts';
 import type { Rates } from './money.ts';
 import type { TextOrRef } from './text.ts';
-import type { Answer, Budget, CloseReason, Context, ExtensibleLimit, Extension } from './types.ts';
+import type { Answer, Budget, CloseReason, Context, ExtensibleLimit, Extension, IfBusy } from './types.ts';
 import type { ByResource, Usage } from './usage.ts';
 
 /** Every job's first argument. */
@@ -20,9 +21,17 @@ export interface TaskResult {
 
 export type CallResult = { ref: string; bytes: number } | { error: string } | { task: TaskResult };
 
+/** The result of a background call, under the id that the model was given. */
+export interface Notice {
+  id: string;
+  result: CallResult;
+}
+
 /** What the next transcript entry must record. `results` answer the calls of the entry before, in their order.
- * Only a reader sees null, for a call that is still open. `refused` marks text that an earlier turn could not get accepted. */
-export type Unsaved = { user: TextOrRef; refused?: true } | { results: (CallResult | null)[] };
+ * Only a reader sees null, for a call that is still open. `refused` marks text that an earlier turn could not get accepted.
+ * `joins` marks a steer or notices, which no inbox has a copy of. `notices` stand in place of the text. */
+export type Unsaved =
+  { user: TextOrRef; refused?: true; joins?: true; notices?: Notice[] } | { results: (CallResult | null)[] };
 
 /** A transcript: the store's chain up to `head`, then what is not saved yet. */
 export interface Position {
@@ -69,13 +78,19 @@ export interface Delegation {
   prompt: TextOrRef;
   /** An `afterTool` hook wants to see the result. */
   reviewed?: true;
+  background?: true;
 }
+
+export type Control =
+  { verb: 'send'; id: string; text: TextOrRef } | { verb: 'wait'; ids?: string[] } | { verb: 'stop'; id: string };
 
 export interface PlannedCall {
   name: string;
   preview: string;
   /** Set on a `task` call that needs no activity to check it. */
   task?: Delegation;
+  /** Its tool always runs in the background. */
+  background?: true;
 }
 
 export interface ModelReply {
@@ -119,6 +134,12 @@ export interface ToolJob {
   round: number;
   answer?: Answer;
   inlineBytes: number;
+  /** The handle's engine, which says what outcomes it can act on. Engine 1 sends none. */
+  engine?: number;
+  /** Set once the call has been cleared, to run it on its tool's own queue. */
+  taskQueue?: string;
+  /** Why the tool cannot set a wake. */
+  noWakes?: string;
 }
 
 /** A request before it has an id. */
@@ -126,8 +147,10 @@ export type Question = Pick<WireRequest, 'kind' | 'prompt' | 'tool' | 'url' | 'd
   timeoutMs?: number;
 };
 
-/** `usage` is what the tool and its hooks charged. */
-export type ToolOutcome = { usage?: Usage } & (
+/** `usage` is what the tool and its hooks charged, and `wakes` are those that they set. */
+export type ToolOutcome = { usage?: Usage; wakes?: { prompt?: string; at: string; ifBusy?: IfBusy }[] } & (
+  | { kind: 'control'; control: Control }
+  | { kind: 'cleared'; taskQueue: string }
   | { kind: 'result'; ref: string; bytes: number; preview: string; warnings?: string[] }
   | { kind: 'suspended'; question: Question }
   | { kind: 'delegated'; task: Delegation; spec: AgentSpec }
@@ -148,11 +171,13 @@ export interface Jobs {
   define: [{ agent: string; prompt?: TextOrRef }, { spec: AgentSpec } | { error: string }];
   model: [ModelJob, ModelOutcome];
   tool: [ToolJob, ToolOutcome];
-  review: [ToolJob & { task: TaskResult }, Extract<ToolOutcome, { kind: 'result' }>];
+  /** `turn` tells the results of a kept child apart. */
+  review: [ToolJob & { task: TaskResult; turn?: number }, Extract<ToolOutcome, { kind: 'result' }>];
   /** Moves a long prompt from the record to the store. */
   stash: [{ entry: string; text: string }, null];
   /** Writes `unsaved`, if there is any, and returns the whole text of `load`. */
   save: [Position & { entry: string; load?: string }, { text?: string }];
+  settle: [SettleJob, SettleOutcome];
   onSpawn: [null, { error?: string }];
   /** Engine 1 gives null. */
   onClose: [{ reason: CloseReason } | null, { error?: string }];
@@ -170,6 +195,11 @@ export function activityNameOf(name: JobName | 'errand' | 'reset'): string {
   return `coppice.${name}`;
 }
 
+/** The id of an activity on a tool's own task queue, by which a client finds it among those that are pending. */
+export function activityIdOf(job: number): string {
+  return `job-${job}`;
+}
+
 /** A model activity's heartbeat details. */
 export interface LiveText {
   turn: number;
@@ -182,6 +212,7 @@ export interface LiveText {
 export type Errand = { tree: string; run: string } & (
   | ({ kind: 'messages'; after: string | null; offset: number } & Position)
   | { kind: 'text'; ref: string; offset: number }
+  | { kind: 'settled'; handle: string; keys: string[] }
   | { kind: 'salvage'; handle: string }
   | { kind: 'erase' }
 );

@@ -16,6 +16,12 @@ export const LIMITS = {
   workflowIdBytes: 255,
   liveChildren: 1000,
   callsPerReply: 1000,
+  backgroundCalls: 100,
+  /** Those that are set for a date, and all their prompts and contexts. */
+  wakes: 100,
+  wakeBytes: 128 * KiB,
+  askBytes: 16 * KiB,
+  taskNameBytes: 1024,
   waiters: 256,
   verbsInProgress: 1000,
 } as const;
@@ -35,6 +41,7 @@ export const WINDOWS = {
   /** Of one turn. */
   warnings: 10,
   closedChildren: 1000,
+  settledBytes: 128 * KiB,
   requestBytes: 192 * KiB,
   reportedRequestBytes: 64 * KiB,
   heldAnswerBytes: 192 * KiB,
@@ -47,6 +54,9 @@ export const INLINE = {
   resultBytes: 256 * KiB,
   outputBytes: 64 * KiB,
   promptBytes: 16 * KiB,
+  /** Of the result of a task in the background, and of one that a caller gave. */
+  noticeBytes: KiB,
+  settledBytes: 8 * KiB,
   previewBytes: 200,
   warningBytes: 300,
 } as const;

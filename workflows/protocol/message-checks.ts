@@ -45,6 +45,9 @@ const order = z.object({
   }),
   answers: z.array(z.object({ route: number, answer: z.object({ id: text, ok: flag, by: text.optional() }) })),
   interrupts: number,
+  dropsWakes: number.optional(),
+  sends: z.array(z.object({ id: number, text: textOrRef, interrupts: number })).optional(),
+  heardTurn: number.optional(),
   resends: number,
   abort: ending.optional(),
   closeBy: time.optional(),
@@ -58,6 +61,16 @@ const modelUsage = z.object({
   cacheWrite: number,
   output: number,
   estimated: number,
+});
+
+const outcome = ending.extend({
+  handle: text,
+  text: textOrRef,
+  output: textOrRef.optional(),
+  pending: request.optional(),
+  turns: number,
+  usd: number.optional(),
+  warnings: z.array(text).optional(),
 });
 
 const report = z.object({
@@ -80,17 +93,8 @@ const report = z.object({
     }),
   ),
   interrupts: number,
-  outcome: ending
-    .extend({
-      handle: text,
-      text: textOrRef,
-      output: textOrRef.optional(),
-      pending: request.optional(),
-      turns: number,
-      usd: number.optional(),
-      warnings: z.array(text).optional(),
-    })
-    .optional(),
+  outcome: outcome.optional(),
+  stay: z.object({ outcomes: z.array(outcome.extend({ turn: number })), heardSend: number, inTurn: flag }).optional(),
   closed: flag,
 });
 

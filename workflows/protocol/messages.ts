@@ -129,6 +129,13 @@ export interface RoutedAnswer {
   answer: Answer;
 }
 
+/** A `task_send`. `interrupts` is the order's count at the time, since a later interrupt ends what it starts. */
+export interface Send {
+  id: number;
+  text: TextOrRef;
+  interrupts: number;
+}
+
 /** From parent to child. */
 export interface Order {
   /** The sender's engine, which says what it can have left out. Engine 1 sends none. */
@@ -145,6 +152,11 @@ export interface Order {
   answers: RoutedAnswer[];
   /** Counts interrupts of the whole tree. */
   interrupts: number;
+  /** The last of those that also drops the wakes that are set. */
+  dropsWakes?: number;
+  /** For a child that stays: the messages that it has not acknowledged, and the last result that the parent has. */
+  sends?: Send[];
+  heardTurn?: number;
   /** Counts the times that the parent wanted the requests again, having had no room for them. */
   resends: number;
   /** Ends a delegated turn. */
@@ -184,16 +196,19 @@ export interface Report {
   interrupts: number;
   /** A delegated turn's result. */
   outcome?: Outcome;
+  /** Of a child that stays: the results after the order's `heardTurn`, and the last message that it has acted on. */
+  stay?: { outcomes: Outcome[]; heardSend: number; inTurn: boolean };
   closed: boolean;
 }
 
-/** A handle that runs one turn for its parent and closes. */
+/** A handle that runs one turn for its parent and closes, unless it `stays` for more. */
 export interface Task {
   /** Names the `task` call; absent for the agent of a one-shot tree. */
   key?: string;
   prompt: TextOrRef;
   /** How much of the result's text the parent takes inline. */
   inlineBytes: number;
+  stays?: true;
 }
 
 /** The input of the `agentHandle` workflow. */

@@ -2,13 +2,14 @@ export const ROOT = 'root';
 
 export const WORKFLOW = { tree: 'agentTree', handle: 'agentHandle', errand: 'agentErrand' } as const;
 
-/** Signals between workflows. `result` goes to the workflow that a `wait` verb named. */
+/** Signals between workflows. `result` and `settled` go to the workflow that a verb's `replyTo` named. */
 export const SIGNAL = {
   report: 'coppice.report',
   order: 'coppice.order',
   evict: 'coppice.evict',
   reset: 'coppice.reset',
   result: 'result',
+  settled: 'settled',
 } as const;
 
 /** The `type` of the failures of Coppice's workflows, Updates and activities. */

@@ -1,3 +1,4 @@
+import type { SettledFeed } from './commissions.ts';
 import type { Position } from './jobs.ts';
 import type { WireRequest } from './messages.ts';
 import type { Reply, Result, Snapshot } from './types.ts';
@@ -34,6 +35,8 @@ export interface Survey {
   requests: WireRequest[];
   /** Children that have more requests than `requests` shows. */
   askFurther: string[];
+  /** The calls that have been sent to another task queue, by their activity's id. */
+  sentAway?: { activityId: string; taskQueue: string; tool: string }[];
 }
 
 /** What a handle had used when it ended, with an estimate for a model call in flight. */
@@ -49,6 +52,7 @@ export interface Queries {
   snapshot: [undefined, WireSnapshot];
   trace: [undefined, string[]];
   requests: [undefined, WireRequest[]];
+  settled: [{ cursor?: number }, SettledFeed];
   'coppice.progress': [{ turn?: number }, Progress];
   'coppice.feed': [{ turn?: number }, Feed];
   'coppice.survey': [undefined, Survey];

@@ -92,6 +92,29 @@ export interface Request {
   expiresAt?: string;
 }
 
+/** What a wake does to a handle that has a turn. */
+export type IfBusy = 'queue' | 'steer' | 'interrupt' | 'refuse';
+
+export interface TaskOptions {
+  /** Remembered for the tree's life. With the same agent and prompt, a task that is running or was `done` is not run again. */
+  name?: string;
+  /** Merged over the agent's own budget. */
+  budget?: Budget;
+  context?: Context;
+}
+
+export interface AskOptions {
+  prompt: string;
+  /** Remembered for the tree's life. With the same question, an answer that was given is not asked for again. */
+  name?: string;
+  /** Default `approval`. */
+  kind?: string;
+  url?: string;
+  data?: unknown;
+  /** After this long the request expires, which declines it. */
+  timeoutMs?: number;
+}
+
 export interface Answer {
   id: string;
   ok: boolean;
@@ -188,6 +211,14 @@ export interface Snapshot {
   toolCallsTotal: number;
   /** Closed children included. Each has the spend that it last reported, unless it closed under Coppice 0.1.0. */
   children: { id: string; taskKey?: string; usageTotal?: number; usdTotal?: number }[];
+  /** The ids of its background calls that are still to send a notice. Absent if there are none. */
+  background?: string[];
+  /** The wakes that are set for a date, soonest first. Absent if there are none. */
+  wakes?: { at: string; prompt?: string }[];
+  /** The callers' tasks that have not ended. Absent if there are none. */
+  tasks?: { queued: number; running: number };
+  /** Set by Coppice's client while no worker takes a tool's call from its `taskQueue`. */
+  waitingFor?: { kind: 'worker'; taskQueue: string; tool: string };
   pendingReq: Request | null;
   lastResult: Result | null;
   /** The `task` call that spawned this handle. */

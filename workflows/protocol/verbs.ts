@@ -1,20 +1,23 @@
 // The workflow bundle preloads this module and freezes its exports, so it exports functions and never a schema.
 import { z } from 'zod';
+import type { ReplyAddress, TaskInput } from './commissions.ts';
 import { LIMITS, LONGEST_WAIT_MS, MOST_USD } from './limits.ts';
 import { ENDS_LIKE_A_HANDLE } from './names.ts';
 import { jsonBytes, preview, textBytes, utf8Bytes } from './text.ts';
-import type { Answer, Budget, Context, Extension, Reply, TreeInput } from './types.ts';
+import type { Answer, AskOptions, Budget, Context, Extension, IfBusy, Reply, TreeInput } from './types.ts';
 
 /** Each verb also takes a `key`, which makes a repeat harmless. */
 export interface VerbInputs {
   spawn: { agent: string; budget?: Budget; context?: Context };
   post: { text: string; from?: string; channel?: string };
-  wake: { prompt?: string; context?: Context };
+  wake: { prompt?: string; context?: Context; ifBusy?: IfBusy; at?: string };
   wait: { replyTo: string; turn?: number };
-  interrupt: object;
+  interrupt: { all?: boolean };
   close: { force?: boolean };
   answer: Answer;
   extend: Extension;
+  task: ReplyAddress & (TaskInput | { tasks: (TaskInput & { key: string })[] });
+  ask: ReplyAddress & AskOptions;
 }
 export type Verb = keyof VerbInputs;
 export type Refused = Extract<Reply, { ok: false }>;
@@ -78,12 +81,32 @@ const label = text('labelBytes');
 const key = text('keyBytes').min(1).optional();
 const prompt = text('promptBytes');
 
+const date = z.iso.datetime({ offset: true, error: 'expected a valid date, such as "2030-01-31T09:00:00Z"' });
+const replyAddress = {
+  replyTo: workflowId('workflowIdBytes').optional(),
+  replySignal: z
+    .string()
+    .regex(/^[A-Za-z][\w.-]{0,63}$/, 'expected a name of up to 64 letters, digits, _, . or -')
+    .optional(),
+};
+const name = text('taskNameBytes').min(1).optional();
+const task = { agent: label, prompt: prompt.min(1), name, budget: budget.optional(), context: context.optional() };
+const tasks = fields({ tasks: z.array(fields({ ...task, key: key.unwrap() })), ...replyAddress, key });
+
 const verbs = {
   spawn: fields({ agent: label, budget: budget.optional(), context: context.optional(), key }),
   post: fields({ text: text('inboxItemBytes'), from: label.optional(), channel: label.optional(), key }),
-  wake: fields({ prompt: prompt.optional(), context: context.optional(), key }),
+  wake: fields({
+    prompt: prompt.optional(),
+    context: context.optional(),
+    ifBusy: z
+      .enum(['queue', 'steer', 'interrupt', 'refuse'], "expected 'queue', 'steer', 'interrupt' or 'refuse'")
+      .optional(),
+    at: date.optional(),
+    key,
+  }).refine((wake) => wake.ifBusy !== 'steer' || wake.prompt, 'a steer needs a prompt'),
   wait: fields({ replyTo: workflowId('workflowIdBytes'), turn: count(1), key }),
-  interrupt: fields({ key }),
+  interrupt: fields({ all: z.boolean().optional(), key }),
   close: fields({ force: z.boolean().optional(), key }),
   answer: fields({
     id: label,
@@ -93,6 +116,17 @@ const verbs = {
     by: label.optional(),
     key,
   }).superRefine(within('answerBytes', ({ data, reason }) => jsonBytes(data) + jsonBytes(reason))),
+  task: fields({ ...task, ...replyAddress, key }),
+  ask: fields({
+    prompt: z.string().min(1),
+    name,
+    kind: z.string().min(1).max(64).optional(),
+    url: z.string().optional(),
+    data: z.unknown().optional(),
+    timeoutMs: count(1, LONGEST_WAIT_MS),
+    ...replyAddress,
+    key,
+  }).superRefine(within('askBytes', ({ prompt, url, data }) => jsonBytes([prompt, url, data]))),
   extend: fields({ ...extensible, key }).refine(
     ({ key, ...amounts }) => Object.values(amounts).some(Boolean),
     `give an amount above 0 to add to one of ${Object.keys(extensible).join(', ')}`,
@@ -150,7 +184,8 @@ function parse<T>(what: string, schema: z.ZodType, input: unknown): Parsed<T> {
 }
 
 export function parseVerb<V extends Verb>(verb: V, input: unknown): Parsed<VerbInputs[V] & { key?: string }> {
-  return parse(verb, verbs[verb], input ?? {});
+  const isBatch = verb === 'task' && Object.hasOwn(Object(input) as object, 'tasks');
+  return parse(verb, isBatch ? tasks : verbs[verb], input ?? {});
 }
 
 export function parseTreeInput(input: unknown): Parsed<TreeInput> {

@@ -2,6 +2,7 @@
 // The sizes here keep a summary within Temporal's 200 bytes and the details within its 20,000.
 import { ceilingOf, lastDeadline } from '../core/budget/limits.ts';
 import { leftForLife } from '../core/budget/pools.ts';
+import { allCalls, callAt } from '../core/record/calls.ts';
 import type { Call, Child, HandleRecord, InboxEntry, Job, Phase } from '../core/record/record.ts';
 import { hasUnlistedRequests, openRequests } from '../core/requests/requests.ts';
 import type { HandleInput, WireRequest } from '../protocol/messages.ts';
@@ -20,6 +21,7 @@ const STAGES: Partial<Record<Call['stage'], string>> = {
   ready: 'starting',
   running: 'running',
   queued: 'queued',
+  waiting: 'waits for news',
 };
 
 const PHASES: Record<Phase['name'], string> = {
@@ -28,6 +30,7 @@ const PHASES: Record<Phase['name'], string> = {
   modelDue: 'waits for budget',
   modelRunning: 'is calling the model',
   calls: 'waits for its calls',
+  awaiting: 'waits for its background calls',
   stopping: 'is ending',
   saving: 'is ending',
 };
@@ -51,7 +54,7 @@ export function jobSummary(h: HandleRecord, job: Job): string {
     const fallback = job.input.attempt.model;
     return fallback > 0 ? `fallback model ${fallback}` : summary(h.agent?.model ?? 'model');
   }
-  const call = job.name === 'tool' && job.owner ? h.turn?.calls[job.owner.id] : undefined;
+  const call = job.name === 'tool' && job.owner ? callAt(h, job.owner.id) : undefined;
   return call ? summary(call.name, call.preview) : job.name;
 }
 
@@ -96,6 +99,8 @@ function overview(h: HandleRecord): string[] {
     `**Tokens** ${spend(h.usage.tokens, tokensLeft)}`,
     `**Tool calls** ${spend(h.usage.toolCalls, leftForLife(h, 'toolCalls'))}`,
     endsAt !== null && `**Deadline** ${time(endsAt)}`,
+    h.wakes[0] && `**Next wake** ${time(h.wakes[0].at)}`,
+    h.commissions.queued.length > 0 && `**Queued tasks** ${count(h.commissions.queued.length)}`,
     h.storeFault && `**Store** ${code(h.storeFault, 400)}`,
     h.turn?.text.text && `**Said so far** ${code(h.turn.text.text, 300)}`,
   ]);
@@ -128,7 +133,7 @@ function requestSections(h: HandleRecord): string[] {
 
 function callLine(call: Call): string {
   const task = 'task' in call && call.task ? `${call.task.agent}: ${call.task.prompt.text}` : call.preview;
-  return `**${STAGES[call.stage]}** ${name(call.name, 64)} ${code(task, 140)}`;
+  return `**${STAGES[call.stage]}${call.away ? ' in the background' : ''}** ${name(call.name, 64)} ${code(task, 140)}`;
 }
 
 function childLine({ agent, number, stage, parked, busy, slot, usage }: Child): string {
@@ -158,7 +163,7 @@ function resultSection(h: HandleRecord): string[] {
 }
 
 export function detailsOf(h: HandleRecord): string {
-  const openCalls = h.turn?.calls.filter(({ stage }) => stage in STAGES) ?? [];
+  const openCalls = allCalls(h).flatMap(([, call]) => (call.stage in STAGES ? call : []));
   const closed = h.closedChildren.length;
   return [
     ...overview(h),

@@ -23,8 +23,10 @@ import type { WorkflowRun } from './workflow-run.ts';
 const DESCRIPTIONS: Record<Verb, string> = {
   answer: 'Answer a request: {"id": "…", "ok": true}. Optional: data, reason, by.',
   post: 'Add to the inbox: {"text": "…"}. Optional: from, channel.',
-  wake: 'Start a turn on the prompt and the inbox: {"prompt": "…"}. Optional: context.',
-  interrupt: 'Abort the turn and the work that it delegated: {}.',
+  wake: 'Start a turn on the prompt and the inbox: {"prompt": "…"}. Optional: context, ifBusy, at.',
+  interrupt: 'Abort the turn and the work that it delegated: {}, or {"all": true} for background work too.',
+  task: 'Run one turn in a new child: {"agent": "…", "prompt": "…"}. Optional: name, budget, context, replyTo.',
+  ask: 'Open a request on the root: {"prompt": "…"}. Optional: name, kind, url, data, timeoutMs, replyTo.',
   close: 'Close this handle and all below it: {}, or {"force": true} to give running turns no time.',
   spawn: 'Start a child: {"agent": "…"}. Optional: budget, context.',
   extend: 'Add to its own limits: {"maxUsd": 5}. Also maxTokens, maxToolCalls, maxWallMs.',
@@ -35,6 +37,7 @@ const QUERIES: Partial<Record<QueryName, string>> = {
   snapshot: 'State, inbox, usage, children and last result.',
   trace: 'Recent transitions.',
   requests: 'Open requests at or below this handle.',
+  settled: 'The latest results of the verbs task and ask.',
 };
 
 const INTERNAL = { description: 'Used by Coppice itself.' };

@@ -4,6 +4,7 @@ import {
   CancellationScope,
   getExternalWorkflowHandle,
   isCancellation,
+  type LocalActivityOptions,
   ParentClosePolicy,
   rootCause,
   scheduleActivity,
@@ -14,7 +15,7 @@ import {
 import type { Effect } from '../core/effects.ts';
 import type { Event } from '../core/machine.ts';
 import type { HandleRecord, Job } from '../core/record/record.ts';
-import { activityNameOf, type JobName, type Scope } from '../protocol/jobs.ts';
+import { activityIdOf, activityNameOf, type JobName, type Scope } from '../protocol/jobs.ts';
 import type { HandleInput } from '../protocol/messages.ts';
 import { FAILURE, parentIdOf, SIGNAL, WORKFLOW, workflowIdOf } from '../protocol/names.ts';
 import { messageOf, preview } from '../protocol/text.ts';
@@ -37,6 +38,13 @@ const MAX_ATTEMPTS: Partial<Record<JobName, number>> = {
   salvage: 3,
 };
 
+/** It is local, since a fan-out has one for every few tasks. A store that is away gets about an hour. */
+const SETTLE_OPTIONS: LocalActivityOptions = {
+  startToCloseTimeout: '20s',
+  localRetryThreshold: '5s',
+  retry: { initialInterval: 500, maximumInterval: 30_000, maximumAttempts: 80 },
+};
+
 function causeOf(error: unknown): string {
   return preview(rootCause(error) ?? messageOf(error), 1000);
 }
@@ -46,7 +54,10 @@ function runJob(h: HandleRecord, job: Job, scope: Scope): Promise<unknown> {
   // A worker of 0.1.0 would ignore the grant. It throws on the null, and Temporal tries another worker.
   const args = job.name === 'model' && job.input.granted ? [scope, null, job.input] : [scope, job.input];
   if (job.name === 'define') return scheduleLocalActivity(name, args, { startToCloseTimeout: '10s' });
+  if (job.name === 'settle') return scheduleLocalActivity(name, args, SETTLE_OPTIONS);
+  const taskQueue = job.name === 'tool' ? job.input.taskQueue : undefined;
   const options: ActivityOptions = {
+    ...(taskQueue && { taskQueue, activityId: activityIdOf(job.id) }),
     summary: jobSummary(h, job),
     // The activity enforces the user's timeouts; heartbeats find a dead worker.
     startToCloseTimeout: '3650 days',
@@ -144,6 +155,10 @@ export function perform(run: WorkflowRun, effect: Effect): void {
         const fate = await signal(workflowIdOf(h.tree, parentIdOf(h.id) ?? h.id), SIGNAL.report, effect.report);
         if (fate === 'delivered') run.step({ type: 'reportDelivered', seq: effect.report.seq });
         else run.step({ type: fate === 'gone' ? 'parentGone' : 'reportLost' });
+      });
+    case 'settled':
+      return run.send(async () => {
+        while ((await signal(effect.to, effect.signal, effect.message)) === 'lost');
       });
     case 'result':
       return run.send(async () => void (await signal(effect.to, SIGNAL.result, effect.result)));

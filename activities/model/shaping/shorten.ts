@@ -7,10 +7,13 @@ import {
   isReply,
   type Item,
   mapResults,
+  type MessagePart,
   noteAt,
+  partsOfMessage,
   sum,
   withParts,
 } from '../../items.ts';
+import { noticeLinesOf, shortenedLine } from '../../notices.ts';
 import { partsOf, textOfOutput, withText } from '../../tools/outputs.ts';
 
 /** No result is made shorter than this. */
@@ -56,6 +59,10 @@ function cutTo(output: ToolOutput, level: number): ToolOutput {
 
 function shortened(item: Item, level: number): Item {
   if (item.resultChars.every((chars) => chars <= level)) return item;
+  const lines = new Set(noticeLinesOf(item.message));
+  const cutNotice = (part: MessagePart): MessagePart =>
+    part.type === 'text' && lines.has(part.text) ? { ...part, text: shortenedLine(part.text, level) } : part;
+  if (lines.size > 0) return withParts(item, partsOfMessage(item.message).map(cutNotice));
   const content = mapResults(item, ({ output }) => cutTo(output, level));
   // A provider takes the results of its own tools back only as they were, so this reply becomes nobody's.
   return withParts(item, content, { model: undefined });

@@ -52,7 +52,9 @@ function ways(h: HandleRecord): number {
   if (h.body?.kind === 'oneShot' && h.children.length === 1) return 1;
   const delegated = h.turn?.calls.filter((call) => 'child' in call).length ?? 0;
   // Callers can wake more children at any moment, so room is kept for some that are not there yet.
-  const woken = h.children.some((child) => child.mode !== 'delegated') ? DEFAULTS.maxConcurrent : 0;
+  const mayGrow =
+    h.commissions.running.length > 0 || h.children.some((child) => child.mode !== 'delegated' || child.kept);
+  const woken = mayGrow ? DEFAULTS.maxConcurrent : 0;
   const expected = Math.max(delegated, woken, h.children.length);
   return Math.min(expected, h.budget.maxConcurrent ?? DEFAULTS.maxConcurrent) + 1;
 }

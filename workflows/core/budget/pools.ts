@@ -50,7 +50,7 @@ export function poolsOf(h: HandleRecord, resource: Resource, withReserve = false
   };
   if (forLife !== undefined) add(stopAt(h, limit, forLife), h.usage[resource], stands(h, limit));
   if (perTurn !== undefined)
-    add(stopAt(h, `perTurn.${limit}`, perTurn), h.usage[resource] - h.usageAtTurn[resource], true);
+    add(stopAt(h, `perTurn.${limit}`, perTurn), h.usage[resource] - h.usageAtWake[resource], true);
   return pools;
 }
 

@@ -2,7 +2,7 @@
 import { RESOURCES } from '../../protocol/usage.ts';
 import { unspent } from '../budget/leases.ts';
 import { ceilingOf } from '../budget/limits.ts';
-import { callIndexOf } from '../record/access.ts';
+import { isAtWork } from '../record/calls.ts';
 import type { Child, HandleRecord } from '../record/record.ts';
 
 const FIRST_PROBE_MS = 5_000;
@@ -16,13 +16,17 @@ function hasYetToResume(h: HandleRecord, { pausedOn }: Child): boolean {
 function needsProbing(h: HandleRecord, child: Child): boolean {
   if (child.watched || child.stage !== 'live') return false;
   const holds = child.slot.wanted !== null || RESOURCES.some((resource) => unspent(child, resource) > 0);
-  const owes = child.answers.length > 0 || child.interruptsDone < child.interrupts || h.closing !== null;
+  const owes =
+    child.answers.length > 0 ||
+    !!child.kept?.sends.length ||
+    child.interruptsDone < child.interrupts ||
+    h.closing !== null;
   return (
     holds ||
     owes ||
     hasYetToResume(h, child) ||
     child.abort !== undefined ||
-    (!child.parked && callIndexOf(h, child.number) >= 0)
+    (!child.parked && child.mode !== 'spawned' && (!child.kept || isAtWork(child)))
   );
 }
 

@@ -4,23 +4,14 @@ import { DEFAULTS, LIMITS, WINDOWS } from '../../protocol/limits.ts';
 import type { Stop, Task } from '../../protocol/messages.ts';
 import { childIdOf, pathOf, ROOT, workflowIdOf } from '../../protocol/names.ts';
 import { jsonBytes, utf8Bytes } from '../../protocol/text.ts';
-import type { Budget } from '../../protocol/types.ts';
+import type { Budget, Context } from '../../protocol/types.ts';
 import { RESOURCES } from '../../protocol/usage.ts';
 import type { Refused, VerbInputs } from '../../protocol/verbs.ts';
 import { addShares } from '../budget/leases.ts';
 import { ceilingOf, describeStop, exhausted } from '../budget/limits.ts';
 import { isLimited } from '../budget/pools.ts';
-import {
-  addJob,
-  callIndexOf,
-  childOf,
-  closedRefusal,
-  confirmNextReport,
-  holdsSlot,
-  isConfirmed,
-  moveCall,
-  next,
-} from '../record/access.ts';
+import { addJob, childOf, closedRefusal, confirmNextReport, holdsSlot, isConfirmed, next } from '../record/access.ts';
+import { callIdOf, moveCall } from '../record/calls.ts';
 import { remove, sum } from '../record/lists.ts';
 import type { Child, HandleRecord, Launch, VerbRecord } from '../record/record.ts';
 import { tell, verbById } from '../record/replies.ts';
@@ -32,7 +23,7 @@ function stopped(stop: Stop): SpawnRefused {
   return { ok: false, error: describeStop(stop), limit: stop.limit, stop };
 }
 
-function checkSpawn(h: HandleRecord, agent: string, spent: Stop | undefined): SpawnRefused | null {
+export function checkSpawn(h: HandleRecord, agent: string, spent: Stop | undefined): SpawnRefused | null {
   if (h.closing) return closedRefusal(h);
   const depthLimit = h.depthLimit ?? { limit: 'maxDepth', max: DEFAULTS.maxDepth, owner: ROOT };
   if (pathOf(h.id).length >= depthLimit.max) return stopped(depthLimit);
@@ -83,11 +74,15 @@ function heldContextBytes(h: HandleRecord): number {
   return sum(held, (context) => (context ? jsonBytes(context) : 0));
 }
 
+export function refuseChildContext(h: HandleRecord, verb: string, context: Context | undefined): Refused | null {
+  if (!context || jsonBytes({ ...h.context, ...context }) <= LIMITS.contextBytes) return null;
+  const error = `${verb}: with the inherited fields, context is over ${LIMITS.contextBytes} bytes (contextBytes)`;
+  return { ok: false, error, limit: 'contextBytes' };
+}
+
 export function requestSpawn(h: HandleRecord, record: VerbRecord, input: VerbInputs['spawn']): Refused | null {
-  if (input.context && jsonBytes({ ...h.context, ...input.context }) > LIMITS.contextBytes) {
-    const error = `spawn: with the inherited fields, context is over ${LIMITS.contextBytes} bytes (contextBytes)`;
-    return { ok: false, error, limit: 'contextBytes' };
-  }
+  const unfit = refuseChildContext(h, 'spawn', input.context);
+  if (unfit) return unfit;
   if (h.children.length + h.spawns.length >= LIMITS.liveChildren) {
     const error = `${h.id} has ${LIMITS.liveChildren} open children (liveChildren); close some first`;
     return { ok: false, error, limit: 'liveChildren' };
@@ -135,17 +130,18 @@ export function advanceSpawns(h: HandleRecord): void {
 }
 
 /** The call has been paid for, so a tool-call pool that it emptied does not refuse it. */
-export function queueTask(h: HandleRecord, index: number, task: Delegation): SpawnRefused | null {
+export function checkTask(h: HandleRecord, agent: string): SpawnRefused | null {
   const { spent } = ceilingOf(h);
-  const refused = checkSpawn(h, task.agent, spent.tokens ?? spent.nanoUsd);
-  if (refused) return refused;
+  return checkSpawn(h, agent, spent.tokens ?? spent.nanoUsd);
+}
+
+export function queueTask(h: HandleRecord, index: number, task: Delegation): void {
   const child = next(h, 'child');
   moveCall(h, index, { stage: 'queued', task, child });
   h.slotQueue.push(child);
-  return null;
 }
 
-function hasSlot(child: Child): boolean {
+export function hasSlot(child: Child): boolean {
   return child.slot.wanted === child.slot.granted;
 }
 
@@ -155,8 +151,8 @@ export function grantSlots(h: HandleRecord, launchTask: (h: HandleRecord, index:
   let free = (h.budget.maxConcurrent ?? DEFAULTS.maxConcurrent) - h.children.filter(hasSlot).length;
   for (const number of [...h.slotQueue]) {
     if (free <= 0) return;
-    const index = callIndexOf(h, number);
-    // Delegated work is part of this handle's turn, and runs only while that does.
+    const index = callIdOf(h, number) ?? -1;
+    // Unless it is in the background, delegated work is part of this handle's turn, and runs only while that does.
     if (index >= 0 && (!holdsSlot(h) || h.turn?.phase.name !== 'calls')) continue;
     const child = childOf(h, number) ?? launchTask(h, index);
     if (!child) continue;

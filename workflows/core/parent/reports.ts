@@ -7,7 +7,7 @@ import { jsonBytes } from '../../protocol/text.ts';
 import { RESOURCES } from '../../protocol/usage.ts';
 import { isRecalled } from '../budget/leases.ts';
 import { modeOf } from '../children/spawn.ts';
-import { holdsSlot, isBusy } from '../record/access.ts';
+import { holdsSlot, isBusy, isSingleTurn } from '../record/access.ts';
 import type { HandleRecord, ParentLink } from '../record/record.ts';
 import { hasUnlistedRequests, openRequests } from '../requests/requests.ts';
 import { isInterruptDone } from '../turn/stop.ts';
@@ -36,7 +36,7 @@ function standing(h: HandleRecord, parent: ParentLink): Omit<Report, 'seq'> {
     confirm: parent.confirm,
     slot: h.turn?.slot ?? null,
     // A task stays busy until its last report, which saves one between its turn's end and its close.
-    busy: isBusy(h) || (h.task !== null && !closed),
+    busy: isBusy(h) || (isSingleTurn(h) && !closed),
     parked: !!h.turn?.pending,
     pausedOn: pausedOn(h),
     usage: h.usage,
@@ -53,7 +53,10 @@ function standing(h: HandleRecord, parent: ParentLink): Omit<Report, 'seq'> {
     if (returned !== 0) report.returned[resource] = returned;
     if (claim) report.asks[resource] = { id: claim.id, amount: claim.amount, least: claim.least, last: claim.last };
   }
-  if (h.task && (closed || modeOf(h.task) === 'relayed'))
+  if (h.task?.stays) {
+    const outcomes = h.results.flatMap(({ outcome }) => (outcome.turn > (parent.order.heardTurn ?? 0) ? outcome : []));
+    report.stay = { outcomes, heardSend: parent.heardSend ?? 0, inTurn: h.turn !== null };
+  } else if (h.task && (closed || modeOf(h.task) === 'relayed'))
     report.outcome = (closed ? h.results[0] : h.turn?.pending)?.outcome;
   return report;
 }
@@ -65,6 +68,7 @@ function digestOf(h: HandleRecord, parent: ParentLink, report: Omit<Report, 'seq
   const requests = report.requests.map(({ request, passed }) => [request.id, passed]);
   const routes = report.verdicts.map(({ route }) => route);
   const flags = [busy, parked, moreRequests, closed, report.pausedOn];
+  const stay = report.stay && [h.results.at(-1)?.outcome.turn, report.stay.heardSend, report.stay.inTurn];
   return JSON.stringify([
     confirm,
     slot,
@@ -76,6 +80,7 @@ function digestOf(h: HandleRecord, parent: ParentLink, report: Omit<Report, 'seq
     routes,
     interrupts,
     parent.order.resends,
+    stay,
   ]);
 }
 

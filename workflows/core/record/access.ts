@@ -6,7 +6,7 @@ import { childIdOf, RESET_ERROR } from '../../protocol/names.ts';
 import { preview } from '../../protocol/text.ts';
 import type { Refused } from '../../protocol/verbs.ts';
 import { keepLast } from './lists.ts';
-import type { Call, Child, HandleRecord, Job, Owner } from './record.ts';
+import type { Child, HandleRecord, Job, Owner } from './record.ts';
 
 export function next(h: HandleRecord, counter: keyof HandleRecord['counters']): number {
   return ++h.counters[counter];
@@ -55,20 +55,6 @@ export function idOf(h: HandleRecord, child: Child): string {
   return childIdOf(h.id, child.agent, child.number);
 }
 
-/** The place of the `task` call that a child serves, or -1. */
-export function callIndexOf(h: HandleRecord, number: number): number {
-  return h.turn?.calls.findIndex((call) => 'child' in call && call.child === number) ?? -1;
-}
-
-type Stage<C = Call> = C extends Call ? Omit<C, 'name' | 'preview' | 'round'> : never;
-
-/** Moves a call to another stage, dropping what the old stage held. */
-export function moveCall(h: HandleRecord, index: number, stage: Stage): void {
-  const calls = h.turn?.calls;
-  const call = calls?.[index];
-  if (call) calls[index] = { name: call.name, preview: call.preview, round: call.round, ...stage };
-}
-
 export function holdsSlot(h: HandleRecord): boolean {
   const ticket = h.turn?.slot ?? null;
   return ticket !== null && (!h.parent || h.parent.order.slot === ticket);
@@ -76,11 +62,13 @@ export function holdsSlot(h: HandleRecord): boolean {
 
 /** It closes when its first turn has ended. */
 export function isSingleTurn(h: HandleRecord): boolean {
-  return h.task !== null || h.body?.kind === 'oneShot';
+  return (h.task !== null && !h.task.stays) || h.body?.kind === 'oneShot';
 }
 
 export function isBusy(h: HandleRecord): boolean {
-  return h.turn !== null || h.children.some((child) => child.busy);
+  const { arrived, lookingUp, queued } = h.commissions;
+  const hasOwnWork = h.turn !== null || h.background.length + arrived.length + lookingUp.length + queued.length > 0;
+  return hasOwnWork || h.children.some((child) => child.busy || !!child.kept?.sends.length);
 }
 
 /** Asks for the next report to be confirmed by every ancestor, and returns its number. */

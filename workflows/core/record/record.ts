@@ -1,7 +1,8 @@
 // All of a handle's state. It is plain JSON, since it is the input of the next run after continue-as-new.
 // It is a stored format: a change to it needs a step in migrate.ts.
+import type { Arrival, ReplyAddress, Settled, Settlement, TaskInput } from '../../protocol/commissions.ts';
 import { ENGINE } from '../../protocol/engine.ts';
-import type { Attempt, CallResult, Delegation, JobInput, JobName, Unsaved } from '../../protocol/jobs.ts';
+import type { Attempt, CallResult, Delegation, JobInput, JobName, Notice, Unsaved } from '../../protocol/jobs.ts';
 import type {
   AgentSpec,
   Claim,
@@ -13,6 +14,7 @@ import type {
   Order,
   Outcome,
   RoutedAnswer,
+  Send,
   Stop,
   Task,
   WireRequest,
@@ -56,12 +58,24 @@ export interface HandleRecord {
   /** Derived by `advance`, and kept so that a change can be traced. `closed` is for good. */
   state: HandleState;
   /** The last number given out, of each kind. None is used twice. */
-  counters: Record<'turn' | 'entry' | 'job' | 'child' | 'request' | 'claim' | 'slot' | 'route' | 'verb', number>;
+  counters: Record<
+    'turn' | 'call' | 'entry' | 'job' | 'child' | 'request' | 'claim' | 'slot' | 'route' | 'verb',
+    number
+  >;
 
   inbox: InboxEntry[];
   turn: Turn | null;
   /** A wake came while the turn was under way, so another follows. False while there is no turn. */
   followUp: boolean;
+  /** The calls that go on without their turn, until they have a result. */
+  background: BackgroundCall[];
+  /** The contexts that those began with, where a wake has changed the handle's since. Oldest first. */
+  earlierContexts: { throughCall: number; context: Context }[];
+  /** The results that no turn has taken yet. One that `isQuiet` starts none, or has started one already. */
+  notices: (Notice & { isQuiet?: true })[];
+  /** Soonest first. */
+  wakes: (Omit<VerbInputs['wake'], 'at'> & { at: number })[];
+  commissions: Commissions;
   /** In order of turn, with no gaps. */
   results: TurnResult[];
   /** The transcript's last entry in the store. */
@@ -92,6 +106,8 @@ export interface HandleRecord {
   usage: Usage;
   /** Its usage when its latest turn started. */
   usageAtTurn: Totals;
+  /** The same for the latest turn that a wake started, which is what `perTurn` counts from. */
+  usageAtWake: Totals;
   modelCalls: number;
   ledgers: Record<Resource, Ledger>;
   /** Where the appeal stands on each limit that has been reached. Empty while the subtree has no turn. */
@@ -148,6 +164,8 @@ export type Phase =
   | ({ name: 'modelDue'; notBefore: number; quotes?: ByResource<Need> } & ModelCall)
   | ({ name: 'modelRunning' } & ModelCall)
   | { name: 'calls' }
+  /** The model has nothing to do, but a task does not end while it has background work. */
+  | { name: 'awaiting' }
   | EndPhase;
 
 export interface EndPhase {
@@ -163,7 +181,7 @@ export interface Turn {
   phase: Phase;
   /** The slot ticket that the turn holds or waits for; null once it has given its slot up to wait for an answer. */
   slot: number | null;
-  /** Its result while it waits for an answer. Set only in `modelDue` and `calls`, and then `slot` is null. */
+  /** Its result while it waits for an answer. Set only in `modelDue`, `calls` and `awaiting`, and then `slot` is null. */
   pending: TurnResult | null;
   /** What it took from the inbox when it started. It puts back what it does not consume. */
   drained: InboxEntry[];
@@ -187,12 +205,82 @@ export interface Turn {
   warnings?: string[];
   /** `nextContext` as it would be without the wake that opened the turn, which may yet be refused. */
   contextIfRefused?: Context;
+  /** Its last reply does not fit the output schema, so it cannot end on that. */
+  isUnfit?: true;
+  /** No wake has asked for it, so it leaves the inbox alone. */
+  isForNotices?: true;
+  /** The steers that have not joined it yet, and when the first came. Neither is ever empty. */
+  steers?: Steer[];
+  steeredAt?: number;
+  /** Its model calls when a steer last joined it. */
+  steeredAfter?: number;
+  /** Steers and notices that follow all else that is not in the store yet. */
+  joined?: Unsaved[];
+}
+
+export interface Steer {
+  text: TextOrRef;
+  context?: Context;
+}
+
+/** The reply that made a call, and the call's place in it. */
+export interface Origin {
+  step: string;
+  index: number;
+  inlineBytes: number;
+}
+
+export interface Away extends Origin {
+  /** Negative. */
+  id: number;
+  /** The id that the model knows it by. */
+  name: string;
+  stopped?: Ending;
+  isQuiet?: true;
+}
+
+export type BackgroundCall = Call & { away: Away };
+
+export type Requester = { key: string } & ReplyAddress;
+
+export interface Commission {
+  /** All who have asked for it, by its key or by its name. */
+  requesters: Requester[];
+  memo?: string;
+}
+
+interface Unchecked {
+  requester: Requester;
+  /** The verb whose reply waits for the look-up. */
+  verb?: number;
+  dropped?: Ending;
+}
+
+/** A commission goes through these lists in order. */
+export interface Commissions {
+  arrived: (Unchecked & { arrival: Arrival })[];
+  /** One for each arrival in the `settle` job. */
+  lookingUp: Unchecked[];
+  queued: (Commission & Omit<TaskInput, 'prompt'> & { prompt: TextOrRef })[];
+  running: (Commission & { child: number })[];
+  asking: (Commission & { request: WireRequest })[];
+  /** Those that the `settle` job stores come first. One that `isForGood` is remembered under its name. */
+  finished: (Commission & { settlement: Settlement; isForGood: boolean })[];
+  outbox: (ReplyAddress & { replyTo: string; settled: Settled })[];
+  /** The latest, for callers that ask by query, with their size and the number of all that there have been. */
+  settled: Settled[];
+  settledBytes: number;
+  settledCount: number;
+  /** Has every agent that a queued task names. */
+  specs: AgentSpec[];
 }
 
 /** `round` counts the answers that the call has had. */
-export type Call = { name: string; preview: string; round: number } & (
-  | { stage: 'unadmitted'; task?: Delegation }
-  | { stage: 'ready'; answer?: Answer }
+export type Call = { name: string; preview: string; round: number; away?: Away } & (
+  | { stage: 'unadmitted'; task?: Delegation; background?: true }
+  | { stage: 'ready'; answer?: Answer; taskQueue?: string }
+  /** A `task_wait`. */
+  | { stage: 'waiting'; ids?: string[] }
   | { stage: 'running' }
   | { stage: 'suspended'; request: WireRequest }
   | { stage: 'queued'; task: Delegation; child: number }
@@ -209,7 +297,7 @@ export interface TurnResult {
   head: string | null;
 }
 
-/** What a job is for: a call by its place in the reply, a child by its number, or a verb by its id. */
+/** What a job is for: a call by its id, a child by its number, or a verb by its id. */
 export interface Owner {
   kind: 'call' | 'child' | 'verb';
   id: number;
@@ -262,6 +350,8 @@ export interface ParentLink {
   answerReplies: { route: number; reply: Reply | null }[];
   /** The tree-wide interrupts carried out, and the last turn that the newest one ends. */
   interrupts: { done: number; throughTurn: number };
+  /** The last `task_send` that it has acted on. */
+  heardSend?: number;
   /** The parent has ended, so nothing can be reported. The handle is closing. */
   gone: boolean;
 }
@@ -282,6 +372,8 @@ export interface Child {
   mode: 'spawned' | 'delegated' | 'relayed';
   /** Set if and only if it is `delegated`. */
   taskKey?: string;
+  /** Set on a delegated child that works in the background, and stays open after each answer. */
+  kept?: Kept;
   /** It only goes forward. `salvage` is for a workflow that ended without a last report. */
   stage: 'hook' | 'due' | 'starting' | 'live' | 'salvage' | 'closed';
   /** What the start needs. Dropped once the child is live. */
@@ -319,12 +411,28 @@ export interface Child {
   answers: (RoutedAnswer & { verb: number })[];
   /** Counts the interrupts of the whole tree that were passed to it. */
   interrupts: number;
+  /** The last of those that drops the wakes that are set. */
+  dropsWakes?: number;
   /** Raised to make the child report again, once there is room for its requests. */
   resends: number;
   /** In place of `usage`, for a closed child that has come back to be sent an order again. */
   spend?: Partial<Spend>;
   /** Set once the turn that it serves is stopping. */
   abort?: Ending;
+}
+
+export interface Kept {
+  /** Of its `task` call, for `afterTool`. */
+  origin: Origin;
+  round: number;
+  reviewed?: true;
+  inTurn: boolean;
+  /** Every order repeats these, until a report has heard them. */
+  sends: Send[];
+  lastSend: number;
+  heardTurn: number;
+  /** The work that it is on was stopped from here, so its result starts no turn. */
+  isStopped?: true;
 }
 
 export interface Launch {

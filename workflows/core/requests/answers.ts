@@ -7,8 +7,9 @@ import type { Answer, ExtensibleLimit, Extension } from '../../protocol/types.ts
 import { parseExtension, type Refused } from '../../protocol/verbs.ts';
 import { applyDecision } from '../budget/appeals.ts';
 import { budgetRequests } from '../budget/limits.ts';
-import { childOf, moveCall, next, trace } from '../record/access.ts';
-import { sum } from '../record/lists.ts';
+import { childOf, next, trace } from '../record/access.ts';
+import { allCalls, callAt, moveCall } from '../record/calls.ts';
+import { remove, sum } from '../record/lists.ts';
 import type { HandleRecord, VerbRecord } from '../record/record.ts';
 import { openVerb, tell, tellWhenConfirmed } from '../record/replies.ts';
 
@@ -17,15 +18,15 @@ export function notOpen(id: string): Refused {
 }
 
 function heldAnswerBytes(h: HandleRecord): number {
-  const own = sum(h.turn?.calls ?? [], (call) => (call.stage === 'ready' ? jsonBytes(call.answer) : 0));
+  const own = sum(allCalls(h), ([, call]) => (call.stage === 'ready' ? jsonBytes(call.answer) : 0));
   return own + sum(h.children, (child) => (child.answers.length ? jsonBytes(child.answers) : 0));
 }
 
-function answerCall(h: HandleRecord, index: number, answer: Answer): void {
-  const call = h.turn?.calls[index];
+function answerCall(h: HandleRecord, id: number, answer: Answer): void {
+  const call = callAt(h, id);
   if (!call) return;
   call.round++;
-  moveCall(h, index, { stage: 'ready', answer });
+  moveCall(h, id, { stage: 'ready', answer });
 }
 
 function answerBudget(h: HandleRecord, limit: ExtensibleLimit, request: WireRequest, answer: Answer): Refused | null {
@@ -60,10 +61,11 @@ export function takeAnswer(h: HandleRecord, record: VerbRecord, answer: Answer):
     return;
   }
 
-  const index = h.turn?.calls.findIndex((call) => call.stage === 'suspended' && call.request.id === answer.id) ?? -1;
-  const refused = forBudget ? answerBudget(h, ...forBudget, answer) : index < 0 ? notOpen(answer.id) : null;
+  const [id] = allCalls(h).find(([, call]) => call.stage === 'suspended' && call.request.id === answer.id) ?? [];
+  const isOpen = id !== undefined || finishAsk(h, answer, true);
+  const refused = forBudget ? answerBudget(h, ...forBudget, answer) : isOpen ? null : notOpen(answer.id);
   if (refused) return tell(h, record, refused);
-  answerCall(h, index, answer);
+  if (id !== undefined) answerCall(h, id, answer);
   trace(h, `${answer.id} ${answer.ok ? 'approved' : 'declined'}${answer.by ? ` by ${answer.by}` : ''}`);
   if (forBudget) record.wait = { until: 'resumed', requests: [answer.id] };
   else tellWhenConfirmed(h, record, { ok: true });
@@ -74,11 +76,26 @@ export function expiryOf(request: WireRequest): number | null {
 }
 
 export function expireRequests(h: HandleRecord): void {
-  h.turn?.calls.forEach((call, index) => {
-    if (call.stage !== 'suspended' || h.now < (expiryOf(call.request) ?? Infinity)) return;
-    trace(h, `${call.request.id} expired`);
-    answerCall(h, index, { id: call.request.id, ok: false, reason: 'the request expired without an answer' });
-  });
+  const expiry = (id: string): Answer => {
+    trace(h, `${id} expired`);
+    return { id, ok: false, reason: 'the request expired without an answer' };
+  };
+  const hasExpired = (request: WireRequest): boolean => h.now >= (expiryOf(request) ?? Infinity);
+  for (const [id, call] of allCalls(h)) {
+    if (call.stage === 'suspended' && hasExpired(call.request)) answerCall(h, id, expiry(call.request.id));
+  }
+  for (const { request } of h.commissions.asking.filter((ask) => hasExpired(ask.request)))
+    finishAsk(h, expiry(request.id), false);
+}
+
+/** Returns whether the request was an ask's. Only what a person has said is remembered under its name. */
+export function finishAsk(h: HandleRecord, answer: Answer, isForGood: boolean): boolean {
+  const { asking, finished } = h.commissions;
+  const ask = asking.find(({ request }) => request.id === answer.id);
+  if (!ask) return false;
+  remove(asking, ask);
+  finished.push({ requesters: ask.requesters, memo: ask.memo, settlement: { answer }, isForGood });
+  return true;
 }
 
 export function hearWaitFor(h: HandleRecord, id: string, answer: Answer | undefined): void {

@@ -5,11 +5,12 @@ import type { OpenRequest, WireRequest } from '../../protocol/messages.ts';
 import { requestIdOf } from '../../protocol/names.ts';
 import { jsonBytes } from '../../protocol/text.ts';
 import { budgetRequests } from '../budget/limits.ts';
-import { addJob, cancelJobs, childrenByNumber, hasHook, moveCall, next, trace } from '../record/access.ts';
+import { addJob, cancelJobs, childrenByNumber, hasHook, next, trace } from '../record/access.ts';
+import { awaitedWork } from '../record/calls.ts';
 import { sum } from '../record/lists.ts';
-import type { Child, HandleRecord } from '../record/record.ts';
+import type { Call, Child, HandleRecord } from '../record/record.ts';
 
-export function openRequest(h: HandleRecord, index: number, { timeoutMs, ...question }: Question): void {
+export function requestOf(h: HandleRecord, { timeoutMs, ...question }: Question): WireRequest {
   const request: WireRequest = {
     id: requestIdOf(h.run, h.id, next(h, 'request')),
     tree: h.tree,
@@ -17,24 +18,37 @@ export function openRequest(h: HandleRecord, index: number, { timeoutMs, ...ques
     ...question,
     ...(timeoutMs !== undefined && { expiresAt: new Date(h.now + timeoutMs).toISOString() }),
   };
-  moveCall(h, index, { stage: 'suspended', request });
   trace(h, `asks ${request.id} (${request.kind})`);
+  return request;
+}
+
+function requestsOfCalls(h: HandleRecord, calls: Call[]): OpenRequest[] {
+  const children = calls.length > 0 ? childrenByNumber(h) : undefined;
+  return calls.flatMap((call) => {
+    if (call.stage === 'suspended') return [{ request: call.request, passed: true }];
+    return call.stage === 'delegated' ? (children?.get(call.child)?.requests ?? []) : [];
+  });
 }
 
 /** The requests that the turn waits on, in call order, and then those for more budget. */
 function turnRequests(h: HandleRecord): OpenRequest[] {
-  const children = childrenByNumber(h);
-  const ofCalls = (h.turn?.calls ?? []).flatMap((call) => {
-    if (call.stage === 'suspended') return [{ request: call.request, passed: true }];
-    return call.stage === 'delegated' ? (children.get(call.child)?.requests ?? []) : [];
-  });
-  return [...ofCalls, ...budgetRequests(h).map(([, request]) => ({ request, passed: true }))];
+  const { calls, children } = awaitedWork(h);
+  return [
+    ...requestsOfCalls(h, [...(h.turn?.calls ?? []), ...calls]),
+    ...children.flatMap((child) => child.requests),
+    ...budgetRequests(h).map(([, request]) => ({ request, passed: true })),
+  ];
 }
 
 function requestsBelow(h: HandleRecord): OpenRequest[] {
   const ofTurn = turnRequests(h);
-  const listed = new Set(ofTurn);
-  return [...ofTurn, ...h.children.flatMap((child) => child.requests).filter((open) => !listed.has(open))];
+  const listed = new Set(ofTurn.map(({ request }) => request.id));
+  const others = [
+    ...h.background.flatMap((call) => (call.stage === 'suspended' ? { request: call.request, passed: true } : [])),
+    ...h.commissions.asking.map(({ request }) => ({ request, passed: true })),
+    ...h.children.flatMap((child) => child.requests),
+  ];
+  return [...ofTurn, ...others.filter(({ request }) => !listed.has(request.id))];
 }
 
 function withOwnHook(h: HandleRecord, requests: OpenRequest[]): OpenRequest[] {

@@ -7,6 +7,7 @@ import { describeStop, stoppedBy } from '../budget/limits.ts';
 import { isOnLastAnswer, isReservedFor, stopAt } from '../budget/pools.ts';
 import { reservationOf } from './reservation.ts';
 import { addJob, newEntryId, trace } from '../record/access.ts';
+import { hasOpenWork } from '../record/calls.ts';
 import { endingOf, enterPhase } from '../record/phase.ts';
 import type { HandleRecord, ModelCall, Turn } from '../record/record.ts';
 import type { Body } from './body.ts';
@@ -14,15 +15,36 @@ import { markRefused } from './inbox.ts';
 import { advanceHead, inlineBytesOf, saveTranscript, unsavedOf } from './transcript.ts';
 import { warn } from './warnings.ts';
 
+function modelCallsLeft(h: HandleRecord, turn: Turn): number {
+  const made = turn.steers ? 0 : turn.modelCalls - (turn.steeredAfter ?? 0);
+  return (h.budget.maxTurns ?? DEFAULTS.maxTurns) - made;
+}
+
+/** A task does not end while it has background work, since its result is all that its parent gets. */
+function awaitBackground(h: HandleRecord, turn: Turn): boolean {
+  const mustWait = h.task !== null && !turn.steers && hasOpenWork(h);
+  if (mustWait) enterPhase(turn, { name: 'awaiting' });
+  return mustWait;
+}
+
 /** Makes a model call due, or returns why there can be none. */
 function planModelCall(h: HandleRecord, turn: Turn): Ending | null {
-  const max = h.budget.maxTurns ?? DEFAULTS.maxTurns;
-  if (turn.modelCalls >= max) return turn.plannedEnding ?? stoppedBy({ limit: 'maxTurns', max, owner: h.id });
-  if (h.budget.reserve && max > 1 && turn.modelCalls === max - 1)
-    turn.plannedEnding ??= stoppedBy(stopAt(h, 'maxTurns', max));
+  const [max, left] = [h.budget.maxTurns ?? DEFAULTS.maxTurns, modelCallsLeft(h, turn)];
+  if (left <= 0) return turn.plannedEnding ?? stoppedBy({ limit: 'maxTurns', max, owner: h.id });
+  if (h.budget.reserve && max > 1 && left === 1) turn.plannedEnding ??= stoppedBy(stopAt(h, 'maxTurns', max));
+  // The last call is to see all the results.
+  if (turn.plannedEnding && awaitBackground(h, turn)) return null;
   const attempt = { number: 1, model: 0, failures: 0 };
   enterPhase(turn, { name: 'modelDue', entry: newEntryId(h), attempt, notBefore: 0 });
   return null;
+}
+
+/** Returns the turn's ending if this is it. */
+export function stopAwaiting(h: HandleRecord, turn: Turn): Ending | null {
+  const hasNews = h.notices.some(({ isQuiet }) => !isQuiet);
+  if (hasOpenWork(h) && !turn.steers && !(hasNews && !turn.plannedEnding && modelCallsLeft(h, turn) > 1)) return null;
+  if (turn.plannedEnding && !turn.plannedEnding.stop) return turn.plannedEnding;
+  return hasNews || turn.steers || turn.plannedEnding || turn.isUnfit ? planModelCall(h, turn) : { status: 'done' };
 }
 
 /** The call that was due has been granted its reservation. */
@@ -45,7 +67,7 @@ export function startAttempt(h: HandleRecord, turn: Turn, { entry, attempt }: Mo
 export function hearRefusal(h: HandleRecord, turn: Turn, { entry, attempt }: ModelCall, stop: Stop): Ending | null {
   if (!isReservedFor(h, stop) || isOnLastAnswer(h, turn)) return stoppedBy(stop);
   turn.plannedEnding = stoppedBy(stop);
-  enterPhase(turn, { name: 'modelDue', entry, attempt, notBefore: 0 });
+  if (!awaitBackground(h, turn)) enterPhase(turn, { name: 'modelDue', entry, attempt, notBefore: 0 });
   return null;
 }
 
@@ -105,11 +127,17 @@ function hearReply(h: HandleRecord, turn: Turn, reply: ModelReply, planned: Endi
   if (fault) return { status: 'error', error: fault.error };
   if (planned) return planned;
   if (turn.calls.length > 0) return null;
-  if (reply.paused) return planModelCall(h, turn);
-  if (reply.correction === undefined) {
-    turn.output = reply.output;
-    return { status: 'done' };
+  if (reply.paused || turn.steers) return planModelCall(h, turn);
+  turn.output = reply.output;
+  // What a task says before its news is in need not fit its schema, unless no news is left to ask again with.
+  const hasNewsToCome = h.task !== null && (hasOpenWork(h) || h.notices.some(({ isQuiet }) => !isQuiet));
+  if (hasNewsToCome) {
+    if (reply.correction !== undefined) turn.isUnfit = true;
+    else delete turn.isUnfit;
+    enterPhase(turn, { name: 'awaiting' });
+    return null;
   }
+  if (reply.correction === undefined) return { status: 'done' };
   h.unsaved = [{ user: whole(reply.correction) }];
   const ending = planModelCall(h, turn);
   return ending && { ...ending, error: `${ending.error}, and the output does not fit its schema` };

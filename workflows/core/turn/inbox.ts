@@ -1,5 +1,6 @@
 import type { Unsaved } from '../../protocol/jobs.ts';
 import { INLINE, LIMITS } from '../../protocol/limits.ts';
+import { quote } from '../../protocol/quote.ts';
 import { type TextOrRef, textOrRef, textBytes, whole } from '../../protocol/text.ts';
 import type { Refused } from '../../protocol/verbs.ts';
 import { addJob, newEntryId } from '../record/access.ts';
@@ -27,7 +28,7 @@ function overweight(h: HandleRecord): Refused {
   return { ok: false, error, limit: 'inboxBytes' };
 }
 
-export function addItem(h: HandleRecord, item: InboxEntry): Refused | null {
+export function addItem(h: HandleRecord, item: InboxEntry, passesCap = false): Refused | null {
   const isTwin = (other: InboxEntry): boolean =>
     other.channel === TIMER && other.from === item.from && other.text.text === item.text.text;
   const twin = item.channel === TIMER ? h.inbox.find(isTwin) : undefined;
@@ -39,7 +40,7 @@ export function addItem(h: HandleRecord, item: InboxEntry): Refused | null {
     const error = `${h.id} is busy, and its inbox takes items of ${LIMITS.inboxItemBytes} bytes (inboxItemBytes); wait for its turn to end`;
     return { ok: false, error, limit: 'inboxItemBytes' };
   }
-  if (h.inbox.filter((other) => !other.opens).length >= h.inboxCap) {
+  if (!passesCap && h.inbox.filter((other) => !other.opens).length >= h.inboxCap) {
     const error = `the inbox of ${h.id} is full at ${h.inboxCap} items (inboxCap); a turn empties it`;
     return { ok: false, error, limit: 'inboxCap' };
   }
@@ -73,12 +74,6 @@ export function addOpeningPrompt(h: HandleRecord, prompt: string): Refused | nul
 /** The turn puts these items back, and they must not fail every turn after it too. */
 export function markRefused({ drained }: Turn): void {
   for (const item of drained) item.refused = true;
-}
-
-/** JSON with no line break and no angle bracket, so that nothing in it can pass for the block's own markup. */
-function quote(value: unknown): string {
-  const escape = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return JSON.stringify(value).replace(/[<>\u0085\u2028\u2029]/g, escape);
 }
 
 function renderPosts(h: HandleRecord, posts: InboxEntry[]): string {

@@ -4,7 +4,7 @@ import { INLINE } from '../../protocol/limits.ts';
 import { type TextOrRef, preview } from '../../protocol/text.ts';
 import { addJob } from '../record/access.ts';
 import { enterPhase } from '../record/phase.ts';
-import type { BodyState, HandleRecord, Turn } from '../record/record.ts';
+import type { BodyState, HandleRecord } from '../record/record.ts';
 import type { Body } from './body.ts';
 import { delegate, failCall } from './calls.ts';
 
@@ -28,8 +28,8 @@ export const oneShot: Body = {
   taskOf: () => ({ inlineBytes: INLINE.resultBytes }),
 };
 
-export function hearAgentDefinition(h: HandleRecord, turn: Turn, prompt: TextOrRef, found: JobOutcome<'define'>): void {
+export function hearAgentDefinition(h: HandleRecord, prompt: TextOrRef, found: JobOutcome<'define'>): void {
   if ('error' in found) failCall(h, 0, found.error);
-  const refusal = 'error' in found ? found.error : delegate(h, turn, 0, { agent: found.spec.name, prompt }, found.spec);
+  const refusal = 'error' in found ? found.error : delegate(h, 0, { agent: found.spec.name, prompt }, found.spec);
   (h.body as OneShot).refusal = refusal;
 }

@@ -2,7 +2,8 @@
 import type { WireRequest } from '../../protocol/messages.ts';
 import { ceilingOf } from '../budget/limits.ts';
 import { childrenByNumber, next } from '../record/access.ts';
-import type { Call, HandleRecord, Turn } from '../record/record.ts';
+import { awaitedWork } from '../record/calls.ts';
+import type { Call, Child, HandleRecord, Turn } from '../record/record.ts';
 import { hasUnlistedRequests, openTurnRequests } from '../requests/requests.ts';
 import { pendingResult } from './results.ts';
 
@@ -10,18 +11,24 @@ import { pendingResult } from './results.ts';
 function stalledOn(h: HandleRecord, turn: Turn): WireRequest | null {
   const { paused } = ceilingOf(h);
   if (turn.phase.name === 'modelDue') return paused.maxWallMs ?? paused.maxTokens ?? paused.maxUsd ?? null;
-  if (turn.phase.name !== 'calls') return null;
+  if (turn.phase.name !== 'calls' && turn.phase.name !== 'awaiting') return null;
   const [anyPause] = Object.values(paused);
   const children = childrenByNumber(h);
+  const isParked = (child?: Child): boolean =>
+    !!child?.parked &&
+    !child.abort &&
+    !child.kept?.sends.length &&
+    (child.requests.length > 0 || hasUnlistedRequests(child) || !!anyPause);
   const isStalled = (call: Call): boolean => {
-    if (call.stage === 'done' || call.stage === 'suspended') return true;
+    if (call.stage === 'done' || call.stage === 'suspended' || call.stage === 'waiting') return true;
     if (call.stage === 'running') return false;
     if (call.stage === 'unadmitted' && paused.maxToolCalls) return true;
-    if (call.stage !== 'delegated') return paused.maxWallMs !== undefined;
-    const child = children.get(call.child);
-    return !!child?.parked && !child.abort && (child.requests.length > 0 || hasUnlistedRequests(child) || !!anyPause);
+    return call.stage === 'delegated' ? isParked(children.get(call.child)) : paused.maxWallMs !== undefined;
   };
-  return turn.calls.every(isStalled) ? (openTurnRequests(h)[0]?.request ?? anyPause ?? null) : null;
+  const awaited = awaitedWork(h);
+  const isAllStalled =
+    turn.calls.every(isStalled) && awaited.calls.every(isStalled) && awaited.children.every(isParked);
+  return isAllStalled ? (openTurnRequests(h)[0]?.request ?? anyPause ?? null) : null;
 }
 
 /** A request that a hook is looking at, or whose answer is on its way down, is no reason to suspend. */

@@ -5,7 +5,14 @@ import { formatUsd } from '../../protocol/money.ts';
 import type { WireResult } from '../../protocol/queries.ts';
 import { type TextOrRef, textOrRef, whole } from '../../protocol/text.ts';
 import { addTotals, noUsage, usdOf } from '../../protocol/usage.ts';
-import { closedEnding, confirmNextReport, isClosedForGood, isConfirmed, trace } from '../record/access.ts';
+import {
+  closedEnding,
+  confirmNextReport,
+  isClosedForGood,
+  isConfirmed,
+  isSingleTurn,
+  trace,
+} from '../record/access.ts';
 import { keepLast } from '../record/lists.ts';
 import { hasStarted } from '../record/phase.ts';
 import type { EndPhase, HandleRecord, Turn, TurnResult } from '../record/record.ts';
@@ -45,7 +52,7 @@ function addResult(h: HandleRecord, outcome: Outcome, after: string | null): voi
     older.output &&= shorten(older.output);
   }
   // A task's result goes up with its last report, which is all that its parent waits for.
-  h.results.push({ outcome, report: h.task ? 0 : confirmNextReport(h), after, head: h.head });
+  h.results.push({ outcome, report: h.task && isSingleTurn(h) ? 0 : confirmNextReport(h), after, head: h.head });
   keepLast(h.results, WINDOWS.results);
 }
 
@@ -100,7 +107,7 @@ export function resultOfTurn(h: HandleRecord, turn: number): WireResult | null {
   const kept = storedResultOf(h, turn);
   const final = isClosedForGood(h);
   if (kept) {
-    const visible = h.task && !h.turn ? final : isConfirmed(h, kept.report);
+    const visible = h.task && isSingleTurn(h) && !h.turn ? final : isConfirmed(h, kept.report);
     return visible ? toResult(h.tree, kept.outcome) : null;
   }
   const blank = { handle: h.id, turn, text: whole(''), turns: 0, totalTokens: 0 };

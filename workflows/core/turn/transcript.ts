@@ -26,7 +26,8 @@ function hasSeenOpening(h: HandleRecord, turn: Turn): boolean {
 
 /** What the next entry records before the model's reply. */
 export function unsavedOf(h: HandleRecord, turn: Turn): Unsaved[] {
-  return hasSeenOpening(h, turn) || endingOf(turn) ? h.unsaved : [...h.unsaved, ...openingOf(h, turn.drained)];
+  const opening = hasSeenOpening(h, turn) || endingOf(turn) ? [] : openingOf(h, turn.drained);
+  return [...h.unsaved, ...opening, ...(turn.joined ?? [])];
 }
 
 function resultBytes(result: CallResult | null): number {
@@ -38,7 +39,11 @@ function resultBytes(result: CallResult | null): number {
 }
 
 function bytesOf(unsaved: Unsaved[]): number {
-  const sizes = unsaved.flatMap((item) => ('user' in item ? [item.user.bytes] : item.results.map(resultBytes)));
+  const sizes = unsaved.flatMap((item) => {
+    if ('results' in item) return item.results.map(resultBytes);
+    // Quoting makes a notice longer.
+    return [item.user.bytes, ...(item.notices ?? []).map(({ result }) => 2 * resultBytes(result))];
+  });
   return sum(sizes, (bytes) => bytes + FRAMING_BYTES);
 }
 
@@ -64,6 +69,8 @@ export function saveTranscript(h: HandleRecord, turn: Turn, { status }: Ending):
     h.inbox.unshift(...drained.filter(({ opens }) => !opens));
   if (!seen) h.unsaved = [...h.unsaved, ...drained.flatMap(({ opens, text }) => (opens ? [{ user: text }] : []))];
   else if (results.length) h.unsaved = [{ results }];
+  h.unsaved = [...h.unsaved, ...(turn.joined ?? [])];
+  delete turn.joined;
 
   const { cut, ref, bytes } = turn.text;
   const load = cut && bytes <= inlineBytesOf(h) ? ref : undefined;
@@ -76,6 +83,7 @@ export function saveTranscript(h: HandleRecord, turn: Turn, { status }: Ending):
 /** The store has all of the transcript, up to `head`. */
 export function advanceHead(h: HandleRecord, head: string | null, size: number): void {
   Object.assign(h, { head, size, unsaved: [], storeFault: undefined });
+  if (h.turn) delete h.turn.joined;
 }
 
 export function hearSaved(h: HandleRecord, turn: Turn, entry: string, { text }: JobOutcome<'save'>): void {
@@ -89,7 +97,7 @@ export function hearNotSaved(h: HandleRecord, turn: Turn, error: string): void {
   trace(h, `could not save its transcript: ${error}`);
   if (h.closing) return;
   // Prompts wait in the inbox, which is bounded. After a reply, such text is a correction that has lost its point.
-  const prompts = h.unsaved.flatMap((item) => ('user' in item ? [promptItem(item.user)] : []));
+  const prompts = h.unsaved.flatMap((item) => ('user' in item && !item.joins ? [promptItem(item.user)] : []));
   if (!hasSeenOpening(h, turn)) h.inbox.unshift(...prompts);
-  h.unsaved = h.unsaved.filter((item) => 'results' in item);
+  h.unsaved = h.unsaved.filter((item) => 'results' in item || item.joins);
 }

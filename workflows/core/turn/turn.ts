@@ -6,16 +6,20 @@ import { ceilingOf, exhausted, isHeld, spentForLife, stoppedBy } from '../budget
 import { isLimited } from '../budget/pools.ts';
 import { needOf, releaseReservations } from './reservation.ts';
 import { addChild } from '../children/spawn.ts';
-import { confirmNextReport, hasJob, holdsSlot, isConfirmed, isSingleTurn, moveCall, next } from '../record/access.ts';
+import { confirmNextReport, hasJob, holdsSlot, isConfirmed, isSingleTurn, next } from '../record/access.ts';
+import { hasOpenWork, moveCall } from '../record/calls.ts';
 import { enterPhase, isWorking } from '../record/phase.ts';
 import type { BodyState, Child, EndPhase, HandleRecord, Turn } from '../record/record.ts';
-import { agentLoop, hearRefusal, startAttempt } from './agent-loop.ts';
+import { agentLoop, hearRefusal, startAttempt, stopAwaiting } from './agent-loop.ts';
+import { collectNotices } from './background.ts';
 import type { Body } from './body.ts';
 import { admitCall, startReadyCalls, takeResults } from './calls.ts';
 import { dropOpeningContext, takeUpContext } from './context.ts';
+import { endWaits } from './controls.ts';
 import { oneShot } from './one-shot.ts';
 import { parkOrResume } from './parking.ts';
 import { recordResult } from './results.ts';
+import { join, makeWayForSteer } from './steering.ts';
 import { endTurn, enforceDeadlines } from './stop.ts';
 
 const BODIES: Record<BodyState['kind'], Body> = { agent: agentLoop, oneShot };
@@ -24,10 +28,11 @@ const BODIES: Record<BodyState['kind'], Body> = { agent: agentLoop, oneShot };
 const bodyOf = (h: HandleRecord): Body => BODIES[h.body?.kind ?? 'agent'];
 
 export function queueTurn(h: HandleRecord): Turn {
+  // The budgets were checked when a task's handle was made.
+  const isChecked = isSingleTurn(h) || (h.task !== null && h.counters.turn === 0);
   h.turn = {
     number: next(h, 'turn'),
-    // The budgets were checked when a single turn's handle was made.
-    phase: isSingleTurn(h) ? { name: 'queued' } : { name: 'admitting', report: confirmNextReport(h) },
+    phase: isChecked ? { name: 'queued' } : { name: 'admitting', report: confirmNextReport(h) },
     slot: next(h, 'slot'),
     pending: null,
     drained: [],
@@ -53,8 +58,11 @@ function admit(h: HandleRecord, turn: Turn, report: number): void {
 
 export function startTurn(h: HandleRecord, turn: Turn): void {
   h.usageAtTurn = totalsOf(h.usage);
-  turn.drained = h.inbox.splice(0);
-  takeUpContext(h, turn);
+  if (!turn.isForNotices) {
+    h.usageAtWake = h.usageAtTurn;
+    turn.drained = h.inbox.splice(0);
+    takeUpContext(h, turn);
+  }
   bodyOf(h).start(h, turn);
 }
 
@@ -66,27 +74,46 @@ function save(h: HandleRecord, turn: Turn, phase: EndPhase): void {
   h.inbox = h.inbox.filter(({ opens }) => !(opens && phase.from === 'refused')).map(({ opens, ...item }) => item);
 }
 
+/** A notice starts one turn at most. If the budget refuses that, it waits for the next wake. */
+function turnForNotices(h: HandleRecord): Turn | null {
+  if (h.closing || isSingleTurn(h) || h.notices.every(({ isQuiet }) => isQuiet)) return null;
+  for (const notice of h.notices) notice.isQuiet = true;
+  return Object.assign(queueTurn(h), { isForNotices: true as const });
+}
+
 /** Takes the turn through as many phases as it can go now. */
 function moveOn(h: HandleRecord): void {
   enforceDeadlines(h);
-  const { turn } = h;
+  collectNotices(h);
+  const turn = h.turn ?? turnForNotices(h);
   if (!turn) return;
   const callsAreDone = (): boolean => turn.calls.every((call) => call.stage === 'done');
   if (turn.phase.name === 'admitting') admit(h, turn, turn.phase.report);
   if (turn.phase.name === 'queued' && holdsSlot(h) && !hasJob(h, 'stash')) startTurn(h, turn);
+  makeWayForSteer(h, turn);
+  if (turn.phase.name === 'calls') endWaits(h, turn);
   if (turn.phase.name === 'calls' && callsAreDone()) {
     const ending = bodyOf(h).afterCalls(h, turn, takeResults(turn));
     if (ending) endTurn(h, ending);
   }
+  // A planned ending may have come with the last call's result, and gives up what waits for a person.
+  if (turn.phase.name === 'awaiting') {
+    enforceDeadlines(h);
+    collectNotices(h);
+  }
+  const ending = turn.phase.name === 'awaiting' ? stopAwaiting(h, turn) : null;
+  if (ending) endTurn(h, ending);
+  collectNotices(h);
+  join(h, turn);
   if (isWorking(turn)) parkOrResume(h, turn);
   const { phase } = turn;
-  if (phase.name === 'stopping' && !hasJob(h, 'model') && callsAreDone()) save(h, turn, phase);
+  if (phase.name === 'stopping' && !hasJob(h, 'model') && callsAreDone() && !(h.task && hasOpenWork(h)))
+    save(h, turn, phase);
   if (phase.name !== 'saving' || hasJob(h, 'save')) return;
   recordResult(h, turn, phase);
   h.turn = null;
-  if (!h.followUp) return;
+  if (h.followUp && !isSingleTurn(h)) queueTurn(h);
   h.followUp = false;
-  queueTurn(h);
   moveOn(h);
 }
 
@@ -128,7 +155,7 @@ export function advanceTurn(h: HandleRecord): void {
     // A claim can open a request for more budget, which the turn then waits on.
     answered ||= h.counters.request > request;
   }
-  if (h.turn?.phase.name === 'calls' && holdsSlot(h) && !isHeld(h)) startReadyCalls(h, h.turn);
+  if ((h.turn?.phase.name === 'calls' || h.background.length > 0) && !isHeld(h)) startReadyCalls(h);
 }
 
 /** Makes the child for a queued call that can have a slot. */

@@ -26,7 +26,7 @@ export function requestClose(h: HandleRecord, reason: CloseReason, force = reaso
 export function advanceClosing(h: HandleRecord): boolean {
   const { closing } = h;
   if (h.state === 'closed') return true;
-  if (!closing || h.turn || h.children.length > 0 || h.spawns.length > 0) return false;
+  if (!closing || h.turn || h.children.length > 0 || h.spawns.length > 0 || h.background.length > 0) return false;
   cancelJobs(h, (job) => job.name === 'waitFor' || job.name === 'stash');
   // An answer's reply has to be in the last report.
   if (h.jobs.length > 0 || h.verbs.some(({ wait }) => wait && wait.until !== 'closed')) return false;

@@ -5,19 +5,19 @@ import { whole } from '../../protocol/text.ts';
 import type { Reply } from '../../protocol/types.ts';
 import { parseVerb, type Refused, type Verb, type VerbInputs } from '../../protocol/verbs.ts';
 import { extend, refuseExtension } from '../budget/appeals.ts';
-import { requestSpawn } from '../children/spawn.ts';
-import { closedRefusal, isBusy, isClosedForGood, isConfirmed } from '../record/access.ts';
+import { refuseChildContext, requestSpawn } from '../children/spawn.ts';
+import { commission } from '../commissions/commissions.ts';
+import { closedRefusal, isBusy, isClosedForGood, isConfirmed, newEntryId } from '../record/access.ts';
 import { remove } from '../record/lists.ts';
 import { isAdmitted } from '../record/phase.ts';
 import type { HandleRecord, VerbRecord } from '../record/record.ts';
 import { findVerb, noteRefusal, openVerb, tell, tellWhenConfirmed } from '../record/replies.ts';
 import { takeAnswer } from '../requests/answers.ts';
-import { addContext, addOpeningContext, refuseContext } from '../turn/context.ts';
-import { addItem, addOpeningPrompt, promptItem } from '../turn/inbox.ts';
+import { addItem } from '../turn/inbox.ts';
 import { awaitedTurn } from '../turn/results.ts';
-import { interrupt, isInterruptDone } from '../turn/stop.ts';
-import { queueTurn } from '../turn/turn.ts';
+import { interrupt, interruptAll, isInterruptDone } from '../turn/stop.ts';
 import { requestClose } from './closing.ts';
+import { scheduleWake, wakeNow } from './wakes.ts';
 
 /** Returns the reply, or null if the record now says what the reply waits for. */
 type VerbHandler<V extends Verb> = (h: HandleRecord, record: VerbRecord, input: VerbInputs[V]) => Reply | null;
@@ -33,34 +33,14 @@ function refuseInput(h: HandleRecord): Refused | null {
   };
 }
 
-const wake: VerbHandler<'wake'> = (h, record, { prompt, context }) => {
-  const unfit = refuseInput(h) ?? (context && refuseContext(h, context));
-  if (unfit) return unfit;
-  if (h.task)
-    return { ok: false, error: `${h.id} runs one turn for its parent and then closes, so it cannot be woken` };
-  const { turn } = h;
-  const refused = !prompt ? null : turn ? addItem(h, promptItem(whole(prompt))) : addOpeningPrompt(h, prompt);
-  if (refused) return refused;
-  if (!turn) {
-    const opened = queueTurn(h);
-    if (context) addOpeningContext(h, opened, context);
-    record.wait = { until: 'admitted', turn: opened.number };
-    return null;
-  }
-  if (context) addContext(h, turn, context);
-  // A turn that is still queued will take the whole inbox.
-  if (turn.phase.name === 'admitting' || turn.phase.name === 'queued') return { ok: true, turn: turn.number };
-  h.followUp = true;
-  return { ok: true, turn: h.counters.turn + 1 };
-};
-
 const HANDLERS: { [V in Verb]: VerbHandler<V> } = {
   spawn: (h, record, input) => (h.closing ? closedRefusal(h) : requestSpawn(h, record, input)),
 
   post: (h, _, { text, from = 'external', channel = 'default' }) =>
     refuseInput(h) ?? addItem(h, { text: whole(text), from, channel }) ?? OK,
 
-  wake,
+  wake: (h, record, { at, ...wake }) =>
+    refuseInput(h) ?? (at === undefined ? wakeNow(h, wake, record) : scheduleWake(h, { ...wake, at })),
 
   wait(h, _, { replyTo, turn }) {
     if (h.waiters.length >= LIMITS.waiters) {
@@ -70,10 +50,11 @@ const HANDLERS: { [V in Verb]: VerbHandler<V> } = {
     return OK;
   },
 
-  interrupt(h, record) {
+  interrupt(h, record, { all = false }) {
     if (h.state === 'closed') return closedRefusal(h);
     // The root has no work of its own, so interrupting it means the whole tree.
-    interrupt(h, !h.parent);
+    if (all || !h.parent) interruptAll(h, all);
+    else interrupt(h);
     record.wait = { until: 'interrupted', turn: h.counters.turn };
     return null;
   },
@@ -88,6 +69,25 @@ const HANDLERS: { [V in Verb]: VerbHandler<V> } = {
 
   answer(h, record, answer) {
     takeAnswer(h, record, answer);
+    return null;
+  },
+
+  task(h, record, { replyTo, replySignal, ...input }) {
+    if (h.closing) return closedRefusal(h);
+    const tasks = 'tasks' in input ? input.tasks : [{ ...input, key: record.key ?? `task-${record.id}` }];
+    const unfit = tasks.map(({ context }) => refuseChildContext(h, 'task', context)).find(Boolean);
+    if (unfit) return unfit;
+    // The reply to a batch says only that it has arrived. That to one task waits until its agent is known to exist.
+    const verb = 'tasks' in input ? undefined : record.id;
+    for (const { key, ...task } of tasks)
+      commission(h, { key, task, entry: newEntryId(h) }, { replyTo, replySignal }, verb);
+    return verb === undefined ? OK : null;
+  },
+
+  ask(h, record, { replyTo, replySignal, ...ask }) {
+    if (h.closing) return closedRefusal(h);
+    if (h.parent) return { ok: false, error: `ask: only ${ROOT} takes this verb` };
+    commission(h, { key: record.key ?? `ask-${record.id}`, ask }, { replyTo, replySignal }, record.id);
     return null;
   },
 

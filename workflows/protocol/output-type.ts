@@ -1,7 +1,8 @@
-// The type of `result.output`, from the type of an agent. The client knows agents by their shape alone.
+// The type of `result.output`, from the type of an agent. A caller knows agents by their shape alone.
 
 /** All that `run` needs to know of an agent's type. */
 export type Typed = { readonly name: string; readonly outputType?: unknown };
+export type NameOf<Agent> = 'nameType' extends keyof Agent ? Extract<Agent['nameType'], { is: string }>['is'] : string;
 export type OutputOf<Agent> = Agent extends { readonly outputType?: infer Output } ? Output : unknown;
 
 /**
