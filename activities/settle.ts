@@ -15,6 +15,8 @@ const idOfKey = (handle: string, key: string): string => `${handle}~key:${digest
 const idOfMemo = (handle: string, memo: string): string => `${handle}~name:${memo}`;
 /** Apart, since a key that was refused is judged afresh. */
 const refusalOf = (id: string): string => `${id}:refused`;
+/** Marks a key that was refused and later taken. The store keeps every entry, the refusal too. */
+const retakeOf = (id: string): string => `${id}:retaken`;
 
 function memoOf(arrival: Arrival): string | undefined {
   if ('task' in arrival)
@@ -28,12 +30,12 @@ export async function runSettle(host: Host, scope: Scope, job: SettleJob): Promi
   const { handle } = scope;
   for (const { keys, memo, settlement } of job.store) {
     const ids = [...(memo ? [idOfMemo(handle, memo)] : []), ...keys.map((key) => idOfKey(handle, key))];
-    await Promise.all(ids.map((id) => store.put(id, settlement)));
+    await Promise.all(ids.map((id) => store.put('refused' in settlement ? refusalOf(id) : id, settlement)));
   }
 
   const asked = job.lookUp.map((arrival) => ({ arrival, id: idOfKey(handle, arrival.key), memo: memoOf(arrival) }));
   const known = await store.findAll<Settlement>(
-    asked.flatMap(({ id, memo }) => (memo ? [id, idOfMemo(handle, memo)] : id)),
+    asked.flatMap(({ id, memo }) => [id, refusalOf(id), ...(memo ? [idOfMemo(handle, memo)] : [])]),
   );
   const specs = new Set<SettleOutcome['specs'][number]>();
   const found = asked.map(async ({ arrival, id, memo }) => {
@@ -44,6 +46,7 @@ export async function runSettle(host: Host, scope: Scope, job: SettleJob): Promi
     const refused = spec ? undefined : ({ ok: false, error: unknownAgent(host, arrival.task.agent) } as const);
     if (refused) return { settlement: await store.put(refusalOf(id), { refused }) };
     if (spec) specs.add(spec);
+    if (known.has(refusalOf(id))) await store.put(retakeOf(id), true);
     await store.putIfLong(arrival.task.prompt, arrival.entry, INLINE.previewBytes);
     return { memo };
   });
@@ -52,12 +55,12 @@ export async function runSettle(host: Host, scope: Scope, job: SettleJob): Promi
 
 /** Those of the keys that are settled, or as many of them as fit in a payload. */
 export async function readSettled(store: TreeStore, handle: string, keys: string[]): Promise<Settled[]> {
-  const ids = keys.map((key) => idOfKey(handle, key));
-  const known = await store.findAll<Settlement>([...ids, ...ids.map(refusalOf)]);
+  const asked = keys.map((key) => ({ key, id: idOfKey(handle, key) }));
+  const known = await store.findAll<Settlement>(asked.flatMap(({ id }) => [id, refusalOf(id), retakeOf(id)]));
   let bytes = 0;
-  return keys
-    .flatMap((key, index) => {
-      const settlement = known.get(ids[index] ?? '') ?? known.get(refusalOf(ids[index] ?? ''));
+  return asked
+    .flatMap(({ key, id }) => {
+      const settlement = known.get(id) ?? (known.has(retakeOf(id)) ? undefined : known.get(refusalOf(id)));
       return settlement ? { key, ...settlement } : [];
     })
     .filter((settled) => (bytes += jsonBytes(settled)) <= ERRAND_BYTES);

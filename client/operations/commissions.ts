@@ -2,12 +2,12 @@
 import { randomUUID } from 'node:crypto';
 import { failedResult } from '../../workflows/protocol/blanks.ts';
 import { Caller, type Order } from '../../workflows/protocol/caller.ts';
-import type { Settled, SettledFeed, Settlement, TaskInput } from '../../workflows/protocol/commissions.ts';
+import type { Receipt, Settled, SettledFeed, Settlement, TaskInput } from '../../workflows/protocol/commissions.ts';
 import type { Answer, AskOptions, Result } from '../../workflows/protocol/types.ts';
 import { parseVerb } from '../../workflows/protocol/verbs.ts';
 import { accepted, refusal } from '../errors.ts';
 import { backOff, Bell, race, sleep, type Task } from '../transport/async.ts';
-import { follow, isOpen } from '../transport/history.ts';
+import { follow, isOpen, wasTerminated } from '../transport/history.ts';
 import type { Link } from '../transport/link.ts';
 import { query } from '../transport/query.ts';
 import { type Target, workflowOf } from '../transport/target.ts';
@@ -21,35 +21,59 @@ import { patiently } from './wait.ts';
 const PAUSE_MS = { least: 10, forEach: 5, most: 500 };
 const LONGEST_RECHECK_MS = 10_000;
 
+function closedResult(target: Target): Result {
+  return { ...failedResult(target, 0, 'error', 'the handle was closed'), status: 'closed' } as Result;
+}
+
 /** What one process waits for on one handle. */
 class Line {
   readonly caller = new Caller();
   readonly bell = new Bell();
   /** The tree that has been heard from. */
   run = '';
-  cursor: number | undefined;
+  cursor = 0;
   /** Once the handle has taken something, a server or a worker that is away is waited for. */
   hasBegun = false;
 
   constructor(readonly target: Target) {}
 
   async #sendAll(signal: AbortSignal): Promise<void> {
-    for (let next = this.caller.take(); next; next = this.caller.take()) {
+    const { target, caller } = this;
+    for (let next = caller.take(); next; next = caller.take()) {
+      const { verb, keys } = next;
       const input = { key: randomUUID(), ...next.input };
-      const deliver = (): ReturnType<typeof send> => send(this.target, next.verb, input);
+      const deliver = (): ReturnType<typeof send> => send(target, verb, input);
       const reply = await (this.hasBegun ? patiently(deliver, signal) : deliver());
       this.hasBegun = true;
-      if (!reply.ok) for (const key of next.keys) this.caller.settle({ key, refused: reply });
+      if (reply.ok) await this.#hear(reply as Receipt, keys, signal);
+      else if (reply.error.startsWith(`${target.handle} is closed`)) caller.giveUp(keys, closedResult(target));
+      else for (const key of keys) caller.settle({ key, refused: reply });
     }
   }
 
-  async #readStore(signal: AbortSignal): Promise<void> {
+  async #hear({ run, cursor }: Receipt, keys: string[], signal: AbortSignal): Promise<void> {
+    const earlier = this.caller.sentKeys.filter((key) => !keys.includes(key));
+    // A new tree has taken the id.
+    if (run !== this.run) await this.#end(earlier, closedResult(this.target), signal);
+    // A repeat gets its first receipt, so the cursor can go back.
+    this.cursor = run === this.run && earlier.length > 0 ? Math.min(this.cursor, cursor) : cursor;
+    this.run = run;
+  }
+
+  async #readStore(keys: string[], signal: AbortSignal): Promise<void> {
     const { target, run, caller } = this;
-    for (let hasMore = true; hasMore && caller.sentKeys.length > 0;) {
-      const chore = { kind: 'settled', handle: target.handle, keys: caller.sentKeys } as const;
-      const { value } = await patiently(() => runErrand({ ...target, run, signal }, chore), signal);
-      hasMore = (value as Settled[]).filter((settled) => caller.settle(settled)).length > 0;
+    for (const left = new Set(keys); left.size > 0;) {
+      const chore = { kind: 'settled' as const, handle: target.handle, keys: [...left] };
+      const found = (await patiently(() => runErrand({ ...target, run, signal }, chore), signal)).value as Settled[];
+      if (found.length === 0) return;
+      for (const settled of found) if (left.delete(settled.key)) caller.settle(settled);
     }
+  }
+
+  /** The handle has ended. What it had not stored by then ends as the result says. */
+  async #end(keys: string[], result: Result, signal: AbortSignal): Promise<void> {
+    await this.#readStore(keys, signal);
+    this.caller.giveUp(keys, result);
   }
 
   async #look(signal: AbortSignal): Promise<void> {
@@ -57,16 +81,15 @@ class Line {
     const read = (): Promise<Located & { answer: SettledFeed | null }> =>
       inspect(target, (inner) => query(target, 'settled', { cursor: this.cursor }, inner), signal);
     const { answer: feed, description } = await patiently(read, signal);
-    const isSameTree = !!feed && feed.run === (this.run ||= feed.run);
-    for (const settled of isSameTree ? feed.settled : []) caller.settle(settled);
-    this.cursor = feed?.cursor;
-    const hasEnded = !isSameTree || !isOpen(description);
-    if (this.run && (hasEnded || feed?.hasGap)) await this.#readStore(signal);
-    if (hasEnded)
-      caller.abandon({
-        ...failedResult(target, 0, 'error', `${target.handle} has closed`),
-        status: 'closed',
-      } as Result);
+    if (feed?.run !== this.run) return this.#end(caller.sentKeys, closedResult(target), signal);
+    for (const settled of feed.settled) caller.settle(settled);
+    this.cursor = feed.cursor;
+    if (wasTerminated(description)) {
+      const result = failedResult(target, 0, 'error', `${target.handle} was terminated in Temporal`);
+      return this.#end(caller.sentKeys, result, signal);
+    }
+    if (!isOpen(description)) return this.#end(caller.sentKeys, closedResult(target), signal);
+    if (feed.hasGap) await this.#readStore(caller.sentKeys, signal);
   }
 
   /** Until nothing is left to wait for. */
@@ -79,7 +102,7 @@ class Line {
         if (!caller.maySend) await race([() => bell.heard(), recheck], inner);
         if (bell.reset()) recheck = backOff(250, LONGEST_RECHECK_MS);
         await this.#sendAll(inner);
-        if (!caller.isEmpty) await this.#look(inner);
+        if (caller.sentKeys.length > 0) await this.#look(inner);
       }
     };
     // A settlement follows the marker of the local activity that stored it.
@@ -115,7 +138,7 @@ async function settlementOf(
   order: Order,
 ): Promise<Settlement & { run: string }> {
   const line = lineOf(target);
-  const settling = line.caller.add(key ?? randomUUID(), order);
+  const settling = line.caller.add(key ?? randomUUID(), order, key !== undefined);
   line.bell.ring();
   const settlement = await settling;
   if ('refused' in settlement) throw refusal(settlement.refused);

@@ -101,3 +101,14 @@ await billed.tree('t').extend({ maxUsd: 1, key: 'k' });
 await Coppice.connect({ store: 'store.db' });
 // @ts-expect-error Depth cannot be extended.
 await handle.extend({ maxDepth: 1 });
+
+is<Result<Total>>()(await tree.task<typeof extract>('extract', 'go', { name: 'a', budget: { maxUsd: 1 }, key: 'k' }));
+is<Result<Total>>()(await handle.task<typeof extract>('extract', 'go', { context: { user: 'Ann' } }));
+is<Result>()(await tree.task('anyone', 'go'));
+is<boolean>()((await tree.ask({ name: 'sign-off', prompt: 'Sign off?', data: 3, key: 'k' })).ok);
+// @ts-expect-error The name is not that agent's.
+await tree.task<typeof extract>('extrakt', 'go');
+// @ts-expect-error Nor on a handle.
+await handle.task<typeof extract>('chat', 'go');
+// @ts-expect-error An ask needs a prompt.
+await tree.ask({ name: 'sign-off' });

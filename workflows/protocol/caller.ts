@@ -21,8 +21,16 @@ interface Entry {
   order: Order;
   bytes: number;
   weight: number;
+  /** Its place among all orders, and how many there had been when it was sent. */
+  number: number;
+  sentAfter?: number;
+  mayBeRepeat: boolean;
   resolve(settlement: Settlement): void;
   reject(error: unknown): void;
+}
+
+function endingOf(order: Order, result: Result): Settlement {
+  return 'ask' in order ? { answer: { id: '', ok: false, reason: result.error } } : { result: { ...result } };
 }
 
 export class Caller {
@@ -30,6 +38,7 @@ export class Caller {
   readonly #sent = new Map<string, Entry>();
   readonly #promises = new Map<string, Promise<Settlement>>();
   #weight = 0;
+  #added = 0;
 
   get sentKeys(): string[] {
     return [...this.#sent.keys()];
@@ -45,13 +54,14 @@ export class Caller {
     return this.#sent.size === 0 || this.#weight + first.weight <= WINDOW.weight;
   }
 
-  add(key: string, order: Order): Promise<Settlement> {
+  /** The settlement of a key that `mayBeRepeat` can be an old one. */
+  add(key: string, order: Order, mayBeRepeat = false): Promise<Settlement> {
     const known = this.#promises.get(key);
     if (known) return known;
     const bytes = jsonBytes(order);
     const weight = bytes + WEIGHT_IN_RECORD * jsonBytes('ask' in order ? order.ask : order.task.context);
     const settling = new Promise<Settlement>((resolve, reject) =>
-      this.#unsent.push({ key, order, bytes, weight, resolve, reject }),
+      this.#unsent.push({ key, order, bytes, weight, number: ++this.#added, mayBeRepeat, resolve, reject }),
     );
     this.#promises.set(key, settling);
     return settling;
@@ -66,6 +76,7 @@ export class Caller {
         break;
       this.#unsent.shift();
       this.#sent.set(key, first);
+      first.sentAfter = this.#added;
       this.#weight += first.weight;
       if ('ask' in order) return { verb: 'ask', keys: [key], input: { ...order.ask, key } };
       tasks.push({ ...order.task, key });
@@ -85,7 +96,21 @@ export class Caller {
   settle({ key, ...settlement }: Settled): boolean {
     const entry = this.#end(key);
     entry?.resolve(settlement);
+    const result = 'result' in settlement ? settlement.result : undefined;
+    // The handle has dropped its queue, of which the orders that wait here are the rest.
+    if (entry && !entry.mayBeRepeat && result?.status === 'interrupted' && result.turn === 0) {
+      const later = this.#unsent.findIndex(({ number }) => number > (entry.sentAfter ?? 0));
+      for (const each of this.#unsent.splice(0, later < 0 ? Infinity : later)) {
+        this.#promises.delete(each.key);
+        each.resolve(endingOf(each.order, result as Result));
+      }
+    }
     return entry !== undefined;
+  }
+
+  /** Ends these, if they are sent and not settled, as the result says. */
+  giveUp(keys: string[], result: Result): void {
+    for (const entry of keys.flatMap((key) => this.#end(key) ?? [])) entry.resolve(endingOf(entry.order, result));
   }
 
   #endAll(): Entry[] {
@@ -95,8 +120,7 @@ export class Caller {
 
   /** The handle has ended, so whatever is left ends as this result says. */
   abandon(result: Result): void {
-    const answer = { id: '', ok: false, reason: result.error };
-    for (const entry of this.#endAll()) entry.resolve('ask' in entry.order ? { answer } : { result });
+    for (const entry of this.#endAll()) entry.resolve(endingOf(entry.order, result));
   }
 
   fail(error: unknown): void {

@@ -14,6 +14,14 @@ export interface ReplyAddress {
   replySignal?: string;
 }
 
+/** The Reply to a `task` or an `ask` that is taken. */
+export interface Receipt {
+  ok: true;
+  run: string;
+  /** With this, the query `settled` gives what has been settled since. */
+  cursor: number;
+}
+
 export type Settlement = { result: WireResult } | { answer: Answer } | { refused: Extract<Reply, { ok: false }> };
 export type Settled = { key: string } & Settlement;
 

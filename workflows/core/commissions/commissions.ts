@@ -1,5 +1,5 @@
 // Callers' tasks and asks. Each is looked up in the store, done unless it has been before, stored, and then announced.
-import type { Arrival, ReplyAddress, SettleJob, Settlement, SettleOutcome } from '../../protocol/commissions.ts';
+import type { Arrival, Receipt, SettleJob, Settlement, SettleOutcome } from '../../protocol/commissions.ts';
 import { failedResult } from '../../protocol/blanks.ts';
 import { DEFAULTS, INLINE, LIMITS, WINDOWS } from '../../protocol/limits.ts';
 import type { Ending } from '../../protocol/messages.ts';
@@ -17,15 +17,21 @@ import { requestOf } from '../requests/requests.ts';
 /** So that neither a job nor its outcome is too large for a payload. An answer can be four times the size of a result. */
 const BATCH = { weight: 40, bytes: 512 * 1024, ofAsk: 4 };
 
-export function commission(h: HandleRecord, arrival: Arrival, address: ReplyAddress, verb?: number): void {
-  h.commissions.arrived.push({ arrival, requester: { key: arrival.key, ...address }, verb });
+/** The reply to a verb that is taken. What settles it comes after `cursor` in the feed. */
+export function receiptOf({ run, commissions }: HandleRecord): Receipt {
+  return { ok: true, run, cursor: commissions.settledCount };
 }
 
-function finish(h: HandleRecord, { requesters, memo }: Commission, settlement: Settlement, isForGood = false): void {
+export function finish(
+  h: HandleRecord,
+  { requesters, memo }: Commission,
+  settlement: Settlement,
+  isForGood = false,
+): void {
   h.commissions.finished.push({ requesters, memo, settlement, isForGood });
 }
 
-function endedBy(h: HandleRecord, { status, error = '', stop }: Ending): Settlement {
+export function endedBy(h: HandleRecord, { status, error = '', stop }: Ending): Settlement {
   const result = { ...failedResult({ tree: h.tree, handle: h.id }, 0, 'error', error), status, usd: 0 };
   return { result: { ...result, ...(stop && { limit: stop.limit }) } as Result };
 }
@@ -48,7 +54,7 @@ export function dropCommissions(h: HandleRecord, ending: Ending): void {
   for (const each of [...arrived, ...lookingUp]) each.dropped ??= ending;
 }
 
-function announce(h: HandleRecord, requesters: Requester[], settlement: Settlement): void {
+export function announce(h: HandleRecord, requesters: Requester[], settlement: Settlement): void {
   const { commissions } = h;
   for (const key of new Set(requesters.map((each) => each.key))) {
     commissions.settled.push({ key, ...settlement });
@@ -105,9 +111,9 @@ export function hearSettle(h: HandleRecord, job: SettleJob, outcome: SettleOutco
     const failure = { refused: { ok: false, error: `the store could not be read: ${error}` } } as const;
     const { memo, settlement } = outcome?.found[index] ?? { settlement: failure };
     const arrival = job.lookUp[index] as Arrival;
+    const reply = settlement && 'refused' in settlement ? settlement.refused : receiptOf(h);
     if (settlement) announce(h, [each.requester], settlement);
     else take(h, { ...each, arrival }, memo);
-    const reply = settlement && 'refused' in settlement ? settlement.refused : ({ ok: true } as const);
     if (each.verb !== undefined) tell(h, verbById(h, each.verb), reply);
   }
 }

@@ -5,9 +5,9 @@ import { whole } from '../../protocol/text.ts';
 import type { Reply } from '../../protocol/types.ts';
 import { parseVerb, type Refused, type Verb, type VerbInputs } from '../../protocol/verbs.ts';
 import { extend, refuseExtension } from '../budget/appeals.ts';
-import { refuseChildContext, requestSpawn } from '../children/spawn.ts';
-import { commission } from '../commissions/commissions.ts';
-import { closedRefusal, isBusy, isClosedForGood, isConfirmed, newEntryId } from '../record/access.ts';
+import { requestSpawn } from '../children/spawn.ts';
+import { takeAsk, takeTasks } from '../commissions/intake.ts';
+import { closedRefusal, isBusy, isClosedForGood, isConfirmed } from '../record/access.ts';
 import { remove } from '../record/lists.ts';
 import { isAdmitted } from '../record/phase.ts';
 import type { HandleRecord, VerbRecord } from '../record/record.ts';
@@ -72,24 +72,9 @@ const HANDLERS: { [V in Verb]: VerbHandler<V> } = {
     return null;
   },
 
-  task(h, record, { replyTo, replySignal, ...input }) {
-    if (h.closing) return closedRefusal(h);
-    const tasks = 'tasks' in input ? input.tasks : [{ ...input, key: record.key ?? `task-${record.id}` }];
-    const unfit = tasks.map(({ context }) => refuseChildContext(h, 'task', context)).find(Boolean);
-    if (unfit) return unfit;
-    // The reply to a batch says only that it has arrived. That to one task waits until its agent is known to exist.
-    const verb = 'tasks' in input ? undefined : record.id;
-    for (const { key, ...task } of tasks)
-      commission(h, { key, task, entry: newEntryId(h) }, { replyTo, replySignal }, verb);
-    return verb === undefined ? OK : null;
-  },
+  task: takeTasks,
 
-  ask(h, record, { replyTo, replySignal, ...ask }) {
-    if (h.closing) return closedRefusal(h);
-    if (h.parent) return { ok: false, error: `ask: only ${ROOT} takes this verb` };
-    commission(h, { key: record.key ?? `ask-${record.id}`, ask }, { replyTo, replySignal }, record.id);
-    return null;
-  },
+  ask: takeAsk,
 
   extend(h, record, extension) {
     const refused = h.closing ? closedRefusal(h) : refuseExtension(h, extension);
