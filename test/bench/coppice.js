@@ -50,6 +50,15 @@ async function run(name, { limits, ...orders }, expected = 'done') {
   return { workflowId: tree };
 }
 
+async function tasks({ tasks: count }) {
+  const tree = await coppice.start({ budget: AMPLE });
+  const named = Array.from({ length: count }, (_, index) => tree.task('worker', '{}', { name: `task ${index}` }));
+  const failed = (await Promise.all(named)).find(({ isError }) => isError);
+  if (failed) throw new Error(`${failed.status}: ${failed.error}`);
+  await tree.close();
+  return { workflowId: tree.id };
+}
+
 function heap() {
   globalThis.gc();
   return process.memoryUsage().heapUsed;
@@ -81,5 +90,6 @@ serve({
   fanOut: ({ children, limits }) => run('lead', { children, limits, child: { steps: 1 } }),
   trees: async ({ trees }) =>
     void (await Promise.all(Array.from({ length: trees }, () => run('worker', { steps: 1 })))),
+  tasks,
   suspended,
 });

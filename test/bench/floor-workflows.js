@@ -20,3 +20,12 @@ export async function fanOut(children, atOnce) {
   await Promise.all(Array.from({ length: atOnce }, lane));
   await noop();
 }
+
+/** A thousand children make about 9,000 events, which one run can hold. */
+export async function tasks(children, atOnce) {
+  let left = children;
+  const lane = async () => {
+    while (left-- > 0) await executeChild(activities, { args: [1] });
+  };
+  await Promise.all(Array.from({ length: atOnce }, lane));
+}

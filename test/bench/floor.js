@@ -27,5 +27,6 @@ serve({
   steps: ({ steps }) => execute('parent', 2 * steps + 1),
   oneCall: () => execute('parent', 1),
   fanOut: ({ children }) => execute('fanOut', children, 8),
+  tasks: ({ tasks }) => execute('tasks', tasks, 8),
   trees: async ({ trees }) => void (await Promise.all(Array.from({ length: trees }, () => execute('parent', 3)))),
 });

@@ -80,7 +80,8 @@ async function historyOf(workflowId, runId?) {
 
 /** The median round of each contender. */
 async function measure(given, work, rounds = Number(values.rounds)) {
-  const ours = given.filter((name) => released && /^coppice( \d+)?$/.test(name));
+  // No release has the verb `task`.
+  const ours = given.filter((name) => released && work.work !== 'tasks' && /^coppice( \d+)?$/.test(name));
   const names = [...given, ...ours.map((name) => name.replace('coppice', 'released'))];
   const runs = names.map(() => []);
   for (let round = 0; round < rounds; round++) {
@@ -143,6 +144,13 @@ const ROWS = {
     // The machine's speed drifts in that minute, so 64 are timed on both sides of it.
     const [after] = await measure(['coppice'], { work: 'fanOut', children: 64 });
     ratio('640 children over 64', (2 * wide.ms) / (ours.ms + after.ms), { atMost: 12 });
+  },
+  async tasks() {
+    const [before] = await measure(['coppice'], { work: 'tasks', tasks: 100 });
+    const [ours, floor] = await measure(['coppice', 'floor'], { work: 'tasks', tasks: 1000 });
+    const [after] = await measure(['coppice'], { work: 'tasks', tasks: 100 });
+    ratio("1,000 named tasks, time over the floor's", ours.ms / floor.ms, { atMost: 1.5 });
+    ratio('1,000 named tasks over 100', (2 * ours.ms) / (before.ms + after.ms), { atMost: 12 });
   },
   async trees() {
     const [ours, floor] = await measure(['coppice', 'floor'], { work: 'trees', trees: 100 });

@@ -102,7 +102,7 @@ export class Caller {
       const later = this.#unsent.findIndex(({ number }) => number > (entry.sentAfter ?? 0));
       for (const each of this.#unsent.splice(0, later < 0 ? Infinity : later)) {
         this.#promises.delete(each.key);
-        each.resolve(endingOf(each.order, result as Result));
+        each.resolve(endingOf(each.order, result));
       }
     }
     return entry !== undefined;
