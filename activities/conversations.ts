@@ -22,6 +22,8 @@ export interface Conversation {
   /** The size in tokens that the last model call reported. */
   size: number;
   bytes: number;
+  /** Some message has had a file. */
+  hasFiles?: true;
   /** The messages that earlier turns left without a model's answer. */
   unanswered?: Range;
   /** The form that last worked for each model that needed one, by its `maker`. */
@@ -35,7 +37,9 @@ const keyOf = ({ run, handle }: Address): string => `${run} ${handle}`;
 const draftOf = (past: Conversation): Conversation => ({ ...past, items: [...past.items] });
 
 async function append(draft: Conversation, message: ModelMessage, source?: Source): Promise<void> {
-  draft.items.push(itemOf(await upToDate(message), draft.end++, source));
+  const item = itemOf(await upToDate(message), draft.end++, source);
+  draft.items.push(item);
+  if (item.files.length > 0) draft.hasFiles = true;
   draft.bytes += JSON.stringify(message).length;
 }
 

@@ -41,7 +41,7 @@ export async function openExecution(
   activity: RunningActivity,
   id: string,
 ): Promise<Execution> {
-  const { last, items } = await host.conversations.load(scope, job.step);
+  const { last, items, hasFiles } = await host.conversations.load(scope, job.step);
   const store = host.conversations.storeOf(scope);
   const call = callsOf(last?.reply)[job.index];
   if (!call) throw new Error(`The entry ${job.step} has no call ${job.index}`);
@@ -50,9 +50,7 @@ export async function openExecution(
     .digest('hex')
     .slice(0, 32);
   const earlier = (): ModelMessage[] => items.slice(0, -1).map(({ message }) => message);
-  const withFiles =
-    items.some(({ files }) => files.length > 0) &&
-    (await withFileData(store, earlier(), { maxBytes: READER_FILE_BYTES }));
+  const withFiles = hasFiles && (await withFileData(store, earlier(), { maxBytes: READER_FILE_BYTES }));
   const contextWith = (signal: AbortSignal): ToolContext => {
     let copy: ToolContext['messages'] | undefined;
     return {

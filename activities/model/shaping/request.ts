@@ -9,6 +9,7 @@ import { inWords } from './plain.ts';
 import { ReplyShaper } from './replies.ts';
 import { inOrder } from './roles.ts';
 import { isSelfContained, settingsFor } from './settings.ts';
+import { canSettle, NOTHING_SETTLED, settle, settledStartOf } from './settled.ts';
 import { shorten } from './shorten.ts';
 import { type Offer, toolsFor } from './tools.ts';
 
@@ -41,18 +42,21 @@ export function shapeRequest({ system, toolsOff, ...draft }: Draft, target: Targ
   const { dialect, name } = target;
   const warnings: string[] = [];
   const tools = toolsFor(target, draft.offers, form.plain === true, warnings);
-  const fitted = shorten(chooseFiles(draft.items, target, form, warnings), form, name, warnings);
-  const withFiles = fitted.filter(({ files }) => files.length > 0);
-  const chars = charsOf(fitted);
-
   // Bedrock has no way to turn tools off, and without tools its package drops every call and result.
   const isInWords = form.plain ?? (dialect.wire === 'bedrock' && (toolsOff || Object.keys(tools).length === 0));
+  const settles = canSettle(target, form, isInWords);
+  const start = settles ? settledStartOf(draft.items, target) : NOTHING_SETTLED;
+  const rest = draft.items.slice(start.messages.length);
+  const fitted = shorten(chooseFiles(rest, target, form, warnings), form, name, warnings);
+  const withFiles = fitted.filter(({ files }) => files.length > 0);
+  const chars = start.chars + charsOf(fitted);
+
   let items: Item[];
   let prefix: string | undefined;
   if (isInWords) {
     items = inWords(fitted);
   } else {
-    // These loops see every message at every step, and flatMap costs several times as much.
+    // These loops can see every message at every step, and flatMap costs several times as much.
     const placed: Item[] = [];
     for (const item of fitted) {
       if (item.isOrdinary || item.message.role !== 'tool') placed.push(item);
@@ -71,7 +75,8 @@ export function shapeRequest({ system, toolsOff, ...draft }: Draft, target: Targ
   if (form.outputCap)
     warnings.push(`${name} is given an output cap of ${form.outputCap} tokens, since it refused a larger one`);
 
-  const messages = inOrder(items, dialect, isInWords);
+  const messages = start.messages.concat(inOrder(items, dialect, isInWords));
+  if (settles) settle(start, draft.items, messages, target);
   const maxOutputTokens = Math.min(form.outputCap ?? Infinity, draft.settings.maxOutputTokens ?? Infinity);
   const settings = form.outputCap ? { ...draft.settings, maxOutputTokens } : draft.settings;
   return {
@@ -83,7 +88,7 @@ export function shapeRequest({ system, toolsOff, ...draft }: Draft, target: Targ
     chars,
     fileTokens: tokensOfFiles(withFiles.flatMap(({ files }) => files)),
     withFiles,
-    wasCut: chars < charsOf(draft.items),
+    wasCut: chars < start.chars + charsOf(rest),
     prefix,
     warnings,
   };

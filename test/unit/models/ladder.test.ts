@@ -1,5 +1,7 @@
 // What each kind of failure leads to, as docs/models.md has it in a table.
 import { describe, expect, jest, test } from '@jest/globals';
+import { afterLoss } from '../../../activities/model/ladder.ts';
+import { noUsage } from '../../../workflows/protocol/usage.ts';
 import { call, times, toolOf } from '../../support/agents.ts';
 import { DIALECTS, type MockReply } from '../../support/provider-mock.ts';
 import { conversation, provider } from '../../support/serverless.ts';
@@ -333,6 +335,19 @@ describe('content that is refused in any form', () => {
     await (await conversation({ model: mock.model, tools })).wake('Go');
     expect(mock.requests[2].view.text).toContain(`no instruction: ${JSON.stringify(say)}`);
   });
+});
+
+test('a key that a provider quotes in any other error is hidden', async () => {
+  const mock = await provider('vllm', [], { refuse: () => `No access for ${mock.apiKey}, sorry` });
+  const chat = await conversation({ model: mock.model });
+  const result = await chat.wake('Go');
+  expect(result.error).toMatch(/No access for .*, sorry/);
+  expect(JSON.stringify([result, chat.logged, chat.snapshot()])).not.toContain(mock.apiKey);
+});
+
+test('a call that is lost with every worker is given up after 50 attempts', () => {
+  const kindAfter = (number) => afterLoss({ number, model: 0, failures: 0 }, noUsage()).kind;
+  expect([49, 50].map(kindAfter)).toEqual(['retry', 'failed']);
 });
 
 describe('waits', () => {

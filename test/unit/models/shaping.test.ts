@@ -4,10 +4,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from '@jest/globals';
 import { jsonSchema } from 'ai';
+import fc from 'fast-check';
 import { z } from 'zod';
 import { itemOf, noteAt } from '../../../activities/items.ts';
 import { targetOf } from '../../../activities/model/dialects.ts';
 import { shapeRequest } from '../../../activities/model/shaping/request.ts';
+import { shorten } from '../../../activities/model/shaping/shorten.ts';
+import { offerOf } from '../../../activities/model/shaping/tools.ts';
 import { call, toolOf } from '../../support/agents.ts';
 import { DIALECTS } from '../../support/provider-mock.ts';
 import { conversation, provider } from '../../support/serverless.ts';
@@ -90,6 +93,21 @@ describe('reasoning and call ids', () => {
     expect(messages.map(({ role }) => role)).not.toContain('assistant');
   });
 
+  test('reasoning at the end of a reply, which leads to nothing, is not sent', async () => {
+    const target = targetOf((await provider('vllm', [])).model);
+    const said = { type: 'text', text: 'Hello' } as const;
+    const reply = itemOf({ role: 'assistant', content: [said, { type: 'reasoning', text: 'Hm' }] }, 1, {
+      model: target.name,
+    });
+    const items = [noteAt(0, 'Go'), reply, noteAt(2, 'Well?')];
+    const { messages } = shapeRequest(
+      { system: undefined, items, offers: [], toolsOff: false, settings: {} },
+      target,
+      {},
+    );
+    expect(messages[1].content).toEqual([said]);
+  });
+
   test("Kimi gets its own ids back, and its fallback gets neither those nor Kimi's reasoning", async () => {
     const look = { ...call('look'), id: 'functions.look:0' };
     const kimi = await provider('vllm', [thought('Hm', look), thought('So', look), { error: 'quota' }, 'Done']);
@@ -105,7 +123,66 @@ describe('reasoning and call ids', () => {
   });
 });
 
+describe('shortening', () => {
+  const ids = { toolCallId: 'a', toolName: 'look' };
+  const step = (input, value) => [
+    itemOf({ role: 'assistant', content: [{ type: 'tool-call', ...ids, input }] }, 1),
+    itemOf({ role: 'tool', content: [{ type: 'tool-result', ...ids, output: { type: 'text', value } }] }, 2),
+  ];
+
+  test.each([1000, 1001, 1002, 1003])('to %i characters splits no character in two', (maxChars) => {
+    const sent = JSON.stringify(shorten([noteAt(0, 'Go'), ...step({}, '😀'.repeat(5000))], { maxChars }, 'model', []));
+    expect(sent).toContain('Shortened');
+    expect(sent).not.toMatch(/\\ud[89a-f]/);
+  });
+
+  test('leaves out the results of a reply that it leaves out', () => {
+    const answer = itemOf({ role: 'assistant', content: 'Seen' }, 3);
+    const items = [noteAt(0, 'Go'), ...step({ at: 'x'.repeat(5000) }, 'seen'), answer, noteAt(4, 'Well?')];
+    const sent = shorten(items, { maxChars: 4100, dropsOldest: true }, 'model', []);
+    expect(sent.map(({ position }) => position)).toEqual([0, -1, 3, 4]);
+  });
+});
+
 describe.each(DIALECTS)('%s', (dialect) => {
+  test('is sent the same whether or not the start of the conversation was shaped before', async () => {
+    const mock = await provider(dialect, []);
+    const targets = [targetOf(mock.model), targetOf(mock.modelOf('other'))];
+    const offers = [offerOf('look', {}, { type: 'object' })];
+    const said = (kind, at): any[] => {
+      const ids = { toolCallId: kind === 'oddId' ? `odd id ${at}` : `call${at}`.padEnd(9, 'x'), toolName: 'look' };
+      const output = { type: 'text', value: kind === 'blank' ? ' ' : 'seen '.repeat(200) };
+      if (kind === 'prompt') return [{ role: 'user', content: 'Go' }];
+      if (kind === 'text') return [{ role: 'assistant', content: [{ type: 'text', text: 'Hi' }] }];
+      return [
+        { role: 'assistant', content: [{ type: 'tool-call', ...ids, input: {} }] },
+        { role: 'tool', content: [{ type: 'tool-result', ...ids, output }] },
+      ];
+    };
+    const step = fc.record({
+      kind: fc.constantFrom('call', 'call', 'call', 'call', 'prompt', 'text', 'oddId', 'blank'),
+      target: fc.constantFrom(targets[0], targets[0], targets[0], targets[1]),
+      form: fc.constantFrom({}, {}, {}, { plain: true as const }, { maxChars: 1500 }),
+      replacesOne: fc.constantFrom(false, false, false, true),
+    });
+    fc.assert(
+      fc.property(fc.array(step, { minLength: 3, maxLength: 8 }), (steps) => {
+        let items = [noteAt(0, 'Hello')];
+        for (const [at, { kind, target, form, replacesOne }] of steps.entries()) {
+          const added = said(kind, at).map((message, index) =>
+            itemOf(message, items.length + index, { model: targets[0].name, maker: targets[0].maker }),
+          );
+          if (replacesOne) items = items.map((item, index) => (index === 1 ? itemOf({ ...item.message }, 1) : item));
+          items = [...items, ...added];
+          const shape = (items) =>
+            shapeRequest({ system: undefined, items, offers, toolsOff: false, settings: {} }, target, form);
+          expect(shape(items)).toEqual(shape(items.map((item) => ({ ...item }))));
+        }
+      }),
+      { seed: 1, numRuns: 200 },
+    );
+  });
+
   test('sees the earlier calls and results in a last answer and in a summary, which have tools off', async () => {
     const look = { toolCalls: [call('look', { at: 'Oslo' })], usage: { input: 5000 } };
     const mock = await provider(dialect, [look, 'Summary', look, 'Summary', 'Last']);
