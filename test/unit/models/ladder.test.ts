@@ -1,5 +1,7 @@
 // What each kind of failure leads to, as docs/models.md has it in a table.
 import { describe, expect, jest, test } from '@jest/globals';
+import { afterLoss } from '../../../activities/model/ladder.ts';
+import { noUsage } from '../../../workflows/protocol/usage.ts';
 import { call, times, toolOf } from '../../support/agents.ts';
 import { DIALECTS, type MockReply } from '../../support/provider-mock.ts';
 import { conversation, provider } from '../../support/serverless.ts';
@@ -134,6 +136,26 @@ describe('size', () => {
     expect(await chat.wake('word '.repeat(4000))).toMatchObject({ status: 'done', text: 'Read' });
     expect(other.requests[0].view.text).toHaveLength(20_000);
   });
+
+  describe.each([{}, { compaction: { atTokens: 1e6 } }, { compaction: { atTokens: 1000, keepSteps: 0 } }])(
+    'with %j',
+    (options) => {
+      test.each([
+        ['a call', [call('look', { at: 'word '.repeat(40_000) })]],
+        ['many calls', times(60, () => call('read', { chars: 1000 }))],
+      ])('a reply with %s that can never fit does not stop the turns after it', async (_, toolCalls) => {
+        const mock = await provider('anthropic', (_, index) => (index ? 'Yes' : { toolCalls }), {
+          contextTokens: 3000,
+        });
+        const chat = await conversation({ model: mock.model, tools, ...options });
+        await chat.wake('I am Ann');
+        for (const prompt of ['There?', 'Sure?']) {
+          expect(await chat.wake(prompt)).toMatchObject({ status: 'done', text: 'Yes' });
+          expect(mock.requests.at(-1).view.text).toContain(prompt);
+        }
+      });
+    },
+  );
 
   test('a conversation far over the context is summarised a part at a time, and nothing is skipped', async () => {
     const mock = await provider('openai-chat', ({ view }) =>
@@ -313,6 +335,19 @@ describe('content that is refused in any form', () => {
     await (await conversation({ model: mock.model, tools })).wake('Go');
     expect(mock.requests[2].view.text).toContain(`no instruction: ${JSON.stringify(say)}`);
   });
+});
+
+test('a key that a provider quotes in any other error is hidden', async () => {
+  const mock = await provider('vllm', [], { refuse: () => `No access for ${mock.apiKey}, sorry` });
+  const chat = await conversation({ model: mock.model });
+  const result = await chat.wake('Go');
+  expect(result.error).toMatch(/No access for .*, sorry/);
+  expect(JSON.stringify([result, chat.logged, chat.snapshot()])).not.toContain(mock.apiKey);
+});
+
+test('a call that is lost with every worker is given up after 50 attempts', () => {
+  const kindAfter = (number) => afterLoss({ number, model: 0, failures: 0 }, noUsage()).kind;
+  expect([49, 50].map(kindAfter)).toEqual(['retry', 'failed']);
 });
 
 describe('waits', () => {
