@@ -12,6 +12,7 @@ import type { Outcome } from '../../workflows/protocol/messages.ts';
 import type { ExtensibleLimit } from '../../workflows/protocol/types.ts';
 import { RESOURCES } from '../../workflows/protocol/usage.ts';
 import { checkHardStop, checkLastAnswer, countCall } from './spend.ts';
+import { checkBackgroundAtRest, checkNothingRuns, checkNotices } from './teams.ts';
 import { Violation, type Workflow, type World } from './world.ts';
 
 const RECORD_BYTES = 2 * 1024 * 1024;
@@ -131,7 +132,9 @@ function checkResults(world: World, workflow: Workflow): void {
 
 function checkConcurrency({ parent }: Workflow): void {
   if (!parent) return;
-  const isCalling = ({ jobs }: Workflow) => [...jobs.values()].some(({ name }) => name === 'model' || name === 'tool');
+  // A tool in the background needs no slot.
+  const isCalling = ({ h, jobs }: Workflow) =>
+    h.jobs.some(({ id, name, owner }) => jobs.has(id) && (name === 'model' || (name === 'tool' && owner!.id >= 0)));
   const running = parent.children.filter((each) => !each.ended && (each.h.state === 'running' || isCalling(each)));
   if (running.length > (parent.h.budget.maxConcurrent ?? DEFAULTS.maxConcurrent)) {
     fail('maxConcurrent', parent, `has ${running.length} children running`);
@@ -154,6 +157,8 @@ function checkRecord(workflow: Workflow): void {
 export function checkStep(world: World, workflow: Workflow): void {
   checkResults(world, workflow);
   checkConcurrency(workflow);
+  for (const { away } of workflow.h.background) workflow.detached.add(away.name);
+  workflow.wasSteered ||= !!workflow.h.turn?.steers || workflow.h.turn?.steeredAfter !== undefined;
   if (world.chance(0.05) && workflow.machine.isOnToday) checkRecord(workflow);
   for (const awaited of workflow.replies.splice(0)) {
     const reply = findVerb(workflow.h, awaited.verb, awaited.key)?.reply;
@@ -178,9 +183,11 @@ export function checkAnswered(world: World, workflow: Workflow, id: string, aske
 }
 
 /** Notes the turns that an interrupt has to end, and returns the check of its reply. */
-export function expectInterrupted(world: World, target: Workflow): (reply: { ok: boolean }) => void {
+export function expectInterrupted(world: World, target: Workflow, all: boolean): (reply: { ok: boolean }) => void {
+  const isAwaited = ({ h, parent }: Workflow) =>
+    parent!.h.turn?.calls.some((call) => 'child' in call && h.id.endsWith(`.${call.child}`));
   const isReached = (each: Workflow): boolean =>
-    each === target || !target.parent || (!!each.h.task && !!each.parent && isReached(each.parent));
+    each === target || (!!each.parent && (all || !target.parent || isAwaited(each)) && isReached(each.parent));
   // A turn counts once its wake has been answered.
   const turns = world.live.flatMap((each) =>
     each.h.turn && isAdmitted(each.h.turn) && isReached(each) ? [{ each, turn: each.h.turn.number }] : [],
@@ -227,7 +234,7 @@ function checkUsage(workflow: Workflow): void {
   if (children.some(({ ended }) => ended === 'terminated')) return;
   // A call that is admitted and then aborted is spent without having run.
   const own = children.reduce((rest, child) => rest - child.h.usage.toolCalls, h.usage.toolCalls);
-  const allDone = !h.turn && [...results.values()].every((status) => status === 'done');
+  const allDone = !h.turn && !workflow.wasSteered && [...results.values()].every((status) => status === 'done');
   if (own < ownCalls.run || own > ownCalls.wanted || (allDone && own !== ownCalls.wanted)) {
     fail('usage', workflow, `counts ${own} tool calls of its own, where ${ownCalls.run} of ${ownCalls.wanted} ran`);
   }
@@ -241,12 +248,13 @@ function checkNothingOwed(workflow: Workflow): void {
   for (let turn = 1; turn <= last; turn++) {
     if (!results.has(turn) || !resultOfTurn(h, turn)) fail('one result', workflow, `has no result for turn ${turn}`);
   }
-  const unsaved = h.unsaved.flatMap((item) => ('user' in item ? [{ text: item.user }] : []));
+  const unsaved = [...h.unsaved, ...(h.turn?.joined ?? [])].flatMap((item) => ('user' in item ? [{ text: item.user }] : []));
   const held = [...h.inbox, ...(h.turn?.drained ?? []), ...unsaved];
   for (const text of unread) {
     if (!held.some((item) => item.text.text.startsWith(text))) fail('nothing lost', workflow, `lost ${text}`);
   }
   checkUsage(workflow);
+  checkNotices(workflow);
 }
 
 /** Every request that a client can find from this handle. */
@@ -274,7 +282,16 @@ export function checkRest(world: World): void {
       }
     }
     const hasTurnBelow = world.live.some((each) => each.h.turn && each.chain.includes(workflow));
-    if (!hasTurnBelow && !hasUnnoticedEnd(workflow) && nextTimer(h) !== null)
+    const hasWorkBelow = world.live.some(
+      (each) => each.chain.includes(workflow) && each.h.background.length + each.h.wakes.length + each.h.commissions.queued.length > 0,
+    );
+    const isWaiting = h.background.length + h.commissions.queued.length + h.commissions.asking.length > 0;
+    if (isWaiting && open.length === 0) fail('deadlock', workflow, 'has background work that is stuck');
+    const { running, queued, asking } = h.commissions;
+    const owed = [...running, ...queued, ...asking].flatMap(({ requesters }) => requesters.map(({ key }) => key));
+    if ([...workflow.unsettled].some((key) => !owed.includes(key))) fail('settled once', workflow, 'has lost a commission');
+    checkBackgroundAtRest(world, workflow);
+    if (!hasTurnBelow && !hasWorkBelow && !hasUnnoticedEnd(workflow) && nextTimer(h) !== null)
       fail('timer', workflow, 'has one at rest');
     checkNothingOwed(workflow);
   }
@@ -283,6 +300,7 @@ export function checkRest(world: World): void {
 export function checkEnd(workflow: Workflow): void {
   const open = workflow.children.find(({ h, ended }) => !ended && h.state !== 'closed');
   if (open) fail('leaf first', workflow, `ends before ${open.h.id} has closed`);
+  checkNothingRuns(workflow);
   if (workflow.waiters.size) fail('one result', workflow, 'ends with a waiter that has no result');
   checkNothingOwed(workflow);
 }

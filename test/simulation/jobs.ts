@@ -1,4 +1,5 @@
 // Stands in for the activities: models, tools and hooks that do anything that real ones may.
+import { callAt } from '../../workflows/core/record/calls.ts';
 import type { Job } from '../../workflows/core/record/record.ts';
 import { estimateOfAttempt } from '../../workflows/core/turn/transcript.ts';
 import { VIEWS } from '../../workflows/core/views.ts';
@@ -9,6 +10,7 @@ import { addUsage, modelUsage, noUsage, type Usage } from '../../workflows/proto
 import { checkCall, checkContext, checkModelStart, checkToolStart, checkTranscript } from './checks.ts';
 import { feed } from './shell.ts';
 import { countCall, type Spent } from './spend.ts';
+import { checkNoSteerWaits, noteStored, settle, someControl } from './teams.ts';
 import { Violation, type Workflow, type World } from './world.ts';
 
 export const agentNames = (world: World) => world.scenario.agents.map((_, index) => `a${index}`);
@@ -51,17 +53,23 @@ export const someMore = (world: World) => ({
   maxWallMs: world.upTo(3_000),
 });
 
-const delegation = (world: World) => ({ agent: world.pick(agentNames(world)), prompt: whole('go') });
+const teamworkOf = (world: World, { machine }: Workflow) => (machine.isOnToday ? world.scenario.teamwork : 0);
 
-function planCalls(world: World, agent: string): PlannedCall[] {
+function delegation(world: World, teamwork: number, prompt = 'go') {
+  const background = world.chance(teamwork) || undefined;
+  return { agent: world.pick(agentNames(world)), prompt: whole(prompt), background };
+}
+
+function planCalls(world: World, agent: string, teamwork: number): PlannedCall[] {
   const { fanOut, delegates } = planOf(world, agent);
   const length = Math.min(world.appetite, world.chance(0.25) ? 0 : 1 + world.upTo(fanOut - 1));
   world.appetite -= length;
   return Array.from({ length }, () => {
-    if (!world.chance(delegates)) return { name: 'tool', preview: '' };
+    if (world.chance(teamwork / 2)) return { name: 'control', preview: '' };
+    if (!world.chance(delegates)) return { name: 'tool', preview: '', background: world.chance(teamwork) || undefined };
     return world.chance(0.2)
       ? { name: 'task', preview: 'checked' }
-      : { name: 'task', preview: '', task: delegation(world) };
+      : { name: 'task', preview: '', task: delegation(world, teamwork) };
   });
 }
 
@@ -115,7 +123,7 @@ function model(world: World, workflow: Workflow, job: ModelJob): ModelOutcome {
   if (world.chance(failures / 3)) return { ...reply, fault: { error: 'cut off', maxOutputTokens: 1 } };
   if (world.chance(failures / 3)) return { ...reply, correction: 'again' };
   if (world.chance(failures / 3)) return { ...reply, paused: true, correction: 'go on' };
-  const calls = job.toolsOff ? [] : planCalls(world, agent.name);
+  const calls = job.toolsOff ? [] : planCalls(world, agent.name, teamworkOf(world, workflow));
   workflow.ownCalls.wanted += calls.length;
   world.entries.set(job.entry, calls.length);
   return { ...reply, calls, team: calls.length ? agentNames(world).map((name) => specOf(world, name)) : undefined };
@@ -123,8 +131,13 @@ function model(world: World, workflow: Workflow, job: ModelJob): ModelOutcome {
 
 const RESULT = { kind: 'result', ref: 'result', bytes: 10, preview: '' };
 
-function tool(world: World, { h, machine }: Workflow, job: ToolJob): unknown {
+export const soonAfter = ({ now }: World, ms = 3_000) => new Date(now + ms).toISOString();
+
+function tool(world: World, workflow: Workflow, job: ToolJob, name: string): unknown {
+  const { h, machine } = workflow;
+  const teamwork = teamworkOf(world, workflow);
   if (job.answer?.ok === false) return RESULT;
+  if (name === 'tool' && !job.taskQueue && world.chance(teamwork / 4)) return { kind: 'cleared', taskQueue: 'other' };
   if (world.chance(planOf(world, h.agent!.name).suspends / (job.round + 1))) {
     world.count('suspension');
     const timeoutMs = world.chance(0.3) ? world.upTo(5_000) : undefined;
@@ -132,12 +145,14 @@ function tool(world: World, { h, machine }: Workflow, job: ToolJob): unknown {
     const prompt = world.chance(0.01) ? '?'.repeat(40_000) : '?';
     return { kind: 'suspended', question: { kind: 'approval', prompt, timeoutMs } };
   }
-  if (h.turn!.calls[job.index].name !== 'task') {
+  if (name === 'control') return { kind: 'control', control: someControl(world, workflow) };
+  if (name !== 'task') {
+    if (!job.noWakes && world.chance(teamwork / 10)) return { ...RESULT, wakes: [{ at: soonAfter(world) }] };
     if (!machine.isOnToday || !world.chance(0.1)) return RESULT;
     world.count('charge');
     return { ...RESULT, usage: modelUsage('tool:paid', {}, 1_000 * world.upTo(3_000)) };
   }
-  const task = { ...delegation(world), ...(world.chance(0.5) && { reviewed: true }) };
+  const task = { ...delegation(world, teamwork, 'checked'), ...(world.chance(0.5) && { reviewed: true }) };
   return { kind: 'delegated', task, spec: specOf(world, task.agent) };
 }
 
@@ -157,10 +172,16 @@ function outcomeOf(world: World, workflow: Workflow, job: Job): unknown {
       checkModelStart(world, workflow, job.input);
       checkTranscript(world, workflow, job.input);
       return model(world, workflow, job.input);
-    case 'tool':
+    case 'tool': {
+      const { step, index, round, taskQueue } = job.input;
       checkToolStart(world, workflow);
-      checkCall(world, workflow, `tool ${job.input.step} ${job.input.index} ${job.input.round}`, !job.input.round);
-      return tool(world, workflow, job.input);
+      checkNoSteerWaits(workflow, job);
+      checkCall(world, workflow, `tool ${step} ${index} ${round} ${taskQueue}`, !round && !taskQueue);
+      // Engine 1 has a bare number as the owner.
+      return tool(world, workflow, job.input, callAt(workflow.h, job.owner!.id ?? index)!.name);
+    }
+    case 'settle':
+      return settle(world, workflow, job.input, (name) => planOf(world, name) && specOf(world, name));
     case 'review':
       return RESULT;
     case 'save':
@@ -236,10 +257,12 @@ export function startJob(world: World, workflow: Workflow, job: Job, scope: Scop
   };
   const succeed = (value: unknown) => {
     if (job.name === 'save') checkTranscript(world, workflow, job.input);
+    if (job.name === 'save' || (job.name === 'model' && 'size' in (value as ModelOutcome))) noteStored(world, workflow, job.input.unsaved);
     feed(world, workflow, { type: 'jobDone', job: job.id, outcome: value });
   };
   const fail = (cancelled: boolean) => {
     if (job.name === 'save') world.count('failed save');
+    workflow.hasLostMemory ||= job.name === 'settle';
     chargeInstead(workflow, spent, job.name === 'model' && !cancelled ? estimateOfAttempt(workflow.h) : noUsage());
     feed(world, workflow, { type: 'jobFailed', job: job.id, error: 'lost', cancelled });
   };

@@ -54,7 +54,7 @@ const move = fc.record({
     post: 4,
     wait: 4,
     interrupt: 4,
-    extend: 4,
+    extend: 4, task: 4, ask: 1,
     close: 2,
     terminate: 2,
     cancel: 1,
@@ -79,6 +79,8 @@ export const scenario = fc.record({
   moves: fc.array(move, { maxLength: 16, size: 'max' }),
   /** How many tool calls the models make in all, which keeps a tree finite. */
   appetite: upTo(50),
+  /** The odds that a call is in the background, and that a wake is not a plain one. */
+  teamwork: fc.constantFrom(0, 0.2, 0.6),
   delayMs: fc.constantFrom(1, 30, 600),
   repeats: fc.constantFrom(0, 0.2),
   losses: fc.constantFrom(0, 0, 0.05),

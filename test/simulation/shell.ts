@@ -7,6 +7,7 @@ import { hasLimitsAfterEngine1 } from '../../workflows/shell/guard.ts';
 import { checkCall, checkEnd, checkResultSent, checkStep } from './checks.ts';
 import { abandonJobs, startJob } from './jobs.ts';
 import { Machine, RELEASED_CORES } from './machine.ts';
+import { checkSettled, checkTaskStart } from './teams.ts';
 import { Violation, Workflow, type World } from './world.ts';
 
 export function open(world: World, cue: ConstructorParameters<typeof Machine>[0], parent: Workflow | null): Workflow {
@@ -123,15 +124,9 @@ function signal(world: World, from: Workflow, to: Workflow, event: Event, outcom
 function startChild(world: World, parent: Workflow, { child, input }: Extract<Effect, { type: 'startChild' }>): void {
   const { run } = parent;
   const sent = JSON.parse(JSON.stringify(input));
-  if (input.task?.key)
-    checkCall(
-      world,
-      parent,
-      `task ${parent.h.id} ${input.task.key}`,
-      !parent.h.turn?.calls.some(
-        (call) => call.stage === 'delegated' && call.child === child && call.preview === 'checked',
-      ),
-    );
+  const prompt = input.task?.prompt.text;
+  if (prompt === 'commission') checkTaskStart(world, parent, input.task!.key!);
+  else if (input.task?.key) checkCall(world, parent, `task ${parent.h.id} ${input.task.key}`, prompt !== 'checked');
   request(world, parent, () => {
     // A terminated workflow's commands are not carried out.
     if (parent.ended) return null;
@@ -174,6 +169,9 @@ function perform(world: World, workflow: Workflow, effect: Effect): void {
       };
       return signal(world, workflow, workflow.parent!, { type: 'report', report }, outcomes);
     }
+    case 'settled':
+      checkSettled(workflow, effect.message.settled.map(({ key }) => key));
+      return request(world, workflow, () => null);
     case 'result':
       checkResultSent(workflow, effect.to);
       return request(world, workflow, () => null);

@@ -35,9 +35,9 @@ const total = (calls: Counted[], kind: keyof Spent) => calls.reduce((sum, { spen
 export function countCall(workflow: Workflow, spent: Spent, isLast = false): void {
   for (const owner of workflow.chain) {
     const usesReserve = isLast && (owner === workflow || (owner === workflow.parent && !owner.parent));
-    // A tool call is spent when it is admitted, which for a child that callers woke may have been a turn earlier.
-    const isOfTurn =
-      !spent.toolCalls || workflow.chain.slice(0, workflow.chain.indexOf(owner)).every(({ h }) => h.task);
+    // A tool call is spent when it is admitted, which may have been a turn earlier unless that turn waits for it.
+    const isAwaited = (each: Workflow) => each.parent!.h.turn?.calls.some((call) => 'child' in call && each.h.id.endsWith(`.${call.child}`));
+    const isOfTurn = !spent.toolCalls || (!owner.detached.size && workflow.chain.slice(0, workflow.chain.indexOf(owner)).every(isAwaited));
     const call = { spent, turn: isOfTurn ? latestTurnOf(owner) : -1, usesReserve };
     const { budget, id } = owner.h;
     const ofTurn = owner.calls.filter(({ turn }) => turn === call.turn);
@@ -79,7 +79,7 @@ export function checkHardStop(world: World, workflow: Workflow, { stop, turn, tu
   if (size - kept - owner[kind] >= world.mostNeeded[kind])
     fail('early stop', workflow, `is stopped by ${stop!.limit} when ${stop!.owner} has used ${owner[kind]} of ${size}`);
 
-  const hadWork = turns > 0 && turns < (workflow.h.budget.maxTurns ?? 6);
+  const hadWork = !workflow.wasSteered && turns > 0 && turns < (workflow.h.budget.maxTurns ?? 6);
   const isOwed = owner === workflow && !!owner.parent && stop!.hasReserve && hadWork && owner[kind] < size;
   if (isOwed && workflow.lastAnswerIn !== turn) fail('reserve', workflow, 'gives no last answer');
 }

@@ -2,7 +2,7 @@
 import { endingOf } from '../../workflows/core/record/phase.ts';
 import type { ExtensibleLimit } from '../../workflows/protocol/types.ts';
 import { checkAnswered, checkRest, expectExtended, expectInterrupted, requestsAt } from './checks.ts';
-import { agentNames, closeRemains, someMore } from './jobs.ts';
+import { agentNames, closeRemains, someMore, soonAfter } from './jobs.ts';
 import type { Move, Scenario } from './scenario.ts';
 import { end, feed, open, send } from './shell.ts';
 import { Violation, type Workflow, World } from './world.ts';
@@ -10,13 +10,19 @@ import { Violation, type Workflow, World } from './world.ts';
 const ROUNDS_OF_ANSWERS = 6;
 
 function wake(world: World, workflow: Workflow): void {
-  const text = world.chance(0.8) ? world.name('prompt') : undefined;
+  const isPlain = !workflow.machine.isOnToday || !world.chance(world.scenario.teamwork * 1.5);
+  const ifBusy = isPlain ? undefined : world.pick(['steer', 'steer', 'steer', 'interrupt', 'refuse']);
+  if (!isPlain && world.chance(0.15)) {
+    world.count('wake at a date');
+    return send(world, workflow, 'wake', { prompt: 'later', ifBusy, at: soonAfter(world, world.upTo(5_000)) });
+  }
+  const text = ifBusy === 'steer' ? world.name('steer') : world.chance(0.8) ? world.name('prompt') : undefined;
   const prompt = text && world.chance(0.03) ? text.padEnd(20_000) : text;
   if (text) workflow.unread.add(text);
   // Each such prompt has a field of its own in the context, so `checkContext` can tell where that has got to.
   const context = text && workflow.machine.isOnToday && world.chance(0.5) ? { [text]: workflow.h.id } : undefined;
   if (context) workflow.awaitedFields.add(text!);
-  send(world, workflow, 'wake', { prompt, context }, (reply) => {
+  send(world, workflow, 'wake', { prompt, context, ifBusy }, (reply) => {
     if (reply.ok) workflow.promisedTurn = Math.max(workflow.promisedTurn, reply.turn);
     else workflow.unread.delete(text!);
   });
@@ -51,6 +57,20 @@ function extend(world: World, near: Workflow, asked?: ExtensibleLimit): void {
   send(world, workflow, 'extend', { [limit]: amounts[limit] }, expectExtended(world, workflow, limit, amounts[limit]));
 }
 
+function commission(world: World, workflow: Workflow, verb: 'task' | 'ask'): void {
+  if (!workflow.machine.isOnToday || workflow.ended || workflow.h.closing) return;
+  const name = () => (world.chance(0.7) ? `${verb} ${world.upTo(2)}` : undefined);
+  const agent = () => (world.chance(0.05) ? 'a9' : world.pick(agentNames(world)));
+  const tasks = Array.from({ length: 1 + world.upTo(3) }, () => ({ key: world.name('task'), agent: agent(), prompt: 'commission', name: name() }));
+  if (verb === 'task') {
+    for (const { key } of tasks) workflow.unsettled.add(key);
+    return send(world, workflow, 'task', { tasks, replyTo: 'caller' }, () => {});
+  }
+  // A signal's key is made of the verb's number.
+  workflow.unsettled.add(`ask-${workflow.h.counters.verb + 1}`);
+  send(world, workflow, 'ask', { prompt: '?', name: name(), replyTo: 'caller' });
+}
+
 function makeMove(world: World, { kind, target, signal }: Move): void {
   const { live } = world;
   const wakeable = live.filter(({ h }) => h.agent && !h.task);
@@ -73,8 +93,13 @@ function makeMove(world: World, { kind, target, signal }: Move): void {
       workflow.waiters.add(replyTo);
       return send(world, workflow, 'wait', { replyTo });
     }
-    case 'interrupt':
-      return send(world, workflow, 'interrupt', {}, signal ? undefined : expectInterrupted(world, workflow));
+    case 'interrupt': {
+      const all = world.scenario.released === 0 && world.chance(0.3);
+      return send(world, workflow, 'interrupt', all ? { all } : {}, signal ? undefined : expectInterrupted(world, workflow, all));
+    }
+    case 'task':
+    case 'ask':
+      return commission(world, kind === 'ask' || world.chance(0.6) ? world.root : workflow, kind);
     case 'close':
       return send(world, workflow, 'close', { force: world.chance(0.4) }, hear);
     case 'cancel':
@@ -94,7 +119,8 @@ function makeMove(world: World, { kind, target, signal }: Move): void {
 function isWaitingToGoOn(world: World, { h, orphaned }: Workflow): boolean {
   const retryAt = h.turn?.phase.name === 'modelDue' ? h.turn.phase.notBefore : 0;
   const graceEnds = h.turn && !endingOf(h.turn) ? (h.closing?.by ?? 0) : 0;
-  return !orphaned && (h.probe !== null || retryAt > h.now || graceEnds > h.now);
+  const isDue = h.wakes.length > 0 || !!h.turn?.steers || (h.background.length > 0 && (h.closing?.by ?? 0) > h.now);
+  return !orphaned && (isDue || h.probe !== null || retryAt > h.now || graceEnds > h.now);
 }
 
 function tick(world: World): boolean {
@@ -122,7 +148,7 @@ export function simulateTree(
   for (const move of scenario.moves) world.after((ms += move.afterMs), () => makeMove(world, move));
   runToRest(world);
 
-  for (let round = 0; round < ROUNDS_OF_ANSWERS && world.live.some(({ h }) => h.turn); round++) {
+  for (let round = 0; round < ROUNDS_OF_ANSWERS && world.live.some(({ h }) => h.turn || h.background.length); round++) {
     if (world.chance(0.8) || !tick(world)) answer(world, world.upTo(60), false);
     runToRest(world);
   }

@@ -39,6 +39,14 @@ export class Workflow {
   /** The same without estimates and charges, call by call. */
   calls: Counted[] = [];
   lastAnswerIn = 0;
+  /** The ids of the calls that have been in the background, and of each notice that has reached the store. */
+  detached = new Set<string>();
+  noticed: string[] = [];
+  wasSteered = false;
+  /** The store's settlements, by key and by name. A `settle` job that fails may not have added to them. */
+  memory = new Map<string, any>();
+  hasLostMemory = false;
+  unsettled = new Set<string>();
   /** Engine 1 has had a part in counting the subtree's usage, and knows no money. */
   unpriced = false;
   /** Part of the subtree's usage could not be found out, so its total is an estimate. */

@@ -11,6 +11,7 @@ const SITUATIONS = [
   ...['maxTokens', 'maxToolCalls', 'maxWallMs', 'maxTurns', 'maxChildren', 'maxDepth'].map((at) => `stopped by ${at}`),
   ...['maxUsd', 'perTurn.maxUsd', 'perTurn.maxTokens', 'perTurn.maxToolCalls'].map((at) => `stopped by ${at}`),
   ...['lowered cap', 'last answer', 'charge', 'extended', 'extended while suspended', 'stopped by allowance'],
+  ...['notice', 'steer seen', 'task_send', 'task_wait', 'task_stop', 'wake at a date', 'task of a caller', 'remembered'],
   ...['onBudget stop', 'onBudget extend', 'onBudget suspend'],
   ...['suspension', 'answer accepted', 'retry', 'salvage', 'continued', 'continued with jobs', 'depth 3'],
   ...['earlier parent', 'earlier child', 'migrated', 'failed save', 'context of a wake'],

@@ -38,7 +38,7 @@ function snapshotOf(h: HandleRecord): WireSnapshot {
     def: h.agent?.name ?? null,
     parent: parentIdOf(h.id),
     depth: pathOf(h.id).length,
-    inbox: h.inbox.map(({ text, opens, refused, ...item }) => ({ text: text.text, ...item })),
+    inbox: h.inbox.map(({ text, opens, once, refused, ...item }) => ({ text: text.text, ...item })),
     poolTokens: h.poolAtSpawn === null ? null : Math.max(0, h.poolAtSpawn - h.usage.tokens),
     ...(nanoUsdLeft !== null && { poolUsd: toUsd(nanoUsdLeft) }),
     ...shownUsage(h.usage),

@@ -145,6 +145,8 @@ export interface InboxEntry extends Omit<InboxItem, 'text'> {
   text: TextOrRef;
   /** The prompt of the wake that opened the turn. */
   opens?: true;
+  /** A steer that no turn was at work for. It is not put back once a model has seen it. */
+  once?: true;
   /** A turn drained it and was refused by every model, so it may be what they refuse. */
   refused?: true;
 }

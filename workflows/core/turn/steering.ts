@@ -84,7 +84,7 @@ export function join(h: HandleRecord, turn: Turn): void {
 /** Steers that came too late for the turn become the prompts of the next. */
 export function keepSteers(h: HandleRecord, turn: Turn): void {
   for (const { text, context } of turn.steers ?? []) {
-    h.inbox.push(promptItem(text));
+    h.inbox.push({ ...promptItem(text), once: true });
     if (context) addContext(h, turn, context);
     h.followUp = true;
   }

@@ -66,7 +66,7 @@ export function saveTranscript(h: HandleRecord, turn: Turn, { status }: Ending):
   const seen = hasSeenOpening(h, turn);
   const [drained, results] = [turn.drained.splice(0), takeResults(turn)];
   if (!seen || (status !== 'done' && status !== 'incomplete'))
-    h.inbox.unshift(...drained.filter(({ opens }) => !opens));
+    h.inbox.unshift(...drained.filter(({ opens, once }) => !opens && !(once && seen)));
   if (!seen) h.unsaved = [...h.unsaved, ...drained.flatMap(({ opens, text }) => (opens ? [{ user: text }] : []))];
   else if (results.length) h.unsaved = [{ results }];
   h.unsaved = [...h.unsaved, ...(turn.joined ?? [])];

@@ -50,7 +50,7 @@ export function wakeNow(h: HandleRecord, { prompt, context, ifBusy }: Wake, reco
     if (record !== 'due') record.wait = { until: 'admitted', turn: opened.number };
     return null;
   }
-  const item = prompt ? promptItem(whole(prompt)) : undefined;
+  const item = prompt ? { ...promptItem(whole(prompt)), ...(ifBusy === 'steer' && { once: true as const }) } : undefined;
   const refused = item && addItem(h, item, record === 'due');
   if (refused) return refused;
   if (ifBusy === 'interrupt') interrupt(h);
@@ -61,7 +61,7 @@ export function wakeNow(h: HandleRecord, { prompt, context, ifBusy }: Wake, reco
 /** The parent's `task_send`. */
 export function hearSend(h: HandleRecord, text: TextOrRef): void {
   if (h.turn && isWorking(h.turn)) return addSteer(h, h.turn, { text });
-  h.inbox.push({ ...promptItem(text), ...(!h.turn && { opens: true }) });
+  h.inbox.push({ ...promptItem(text), ...(h.turn ? { once: true } : { opens: true }) });
   if (h.turn) nextTurnOf(h, h.turn);
   else queueTurn(h);
 }
