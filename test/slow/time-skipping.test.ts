@@ -136,6 +136,37 @@ test('a tree that waits on a spent monthly allowance goes on in the next month',
   expect(await kit.coppice.allowance('acme')).toEqual({ usd: 1, tokens: 1001, requests: 1, since });
 });
 
+test('a wake that is set 30 days ahead fires once, also after a deploy', async () => {
+  const model = scriptedModel(({ prompt }) => `re: ${prompt}`);
+  await start({ agents: [agent('writer', { does: 'writes', model })] });
+  const handle = await (await kit.coppice.start()).spawn('writer');
+  await handle.wake('Follow up', { at: new Date((await kit.env.currentTimeMs()) + 30 * DAY) });
+  await kit.skip(30 * DAY - 10 * MINUTE);
+  await kit.restartWorker();
+  expect([model.calls.length, (await handle.snapshot()).wakes.length]).toEqual([0, 1]);
+
+  await kit.skip(20 * MINUTE);
+  expect(await handle.wait()).toMatchObject({ turn: 1, text: 're: Follow up' });
+  await kit.skip(60 * DAY);
+  expect([model.calls.length, (await handle.snapshot()).wakes]).toEqual([1, undefined]);
+});
+
+test("a background child's approval expires days after its lead has answered, and the lead hears of it", async () => {
+  const { agents } = billing(3 * DAY);
+  const task = { name: 'task', input: { agent: 'billing', prompt: 'Refund it', background: true } };
+  const model = scriptedModel(
+    ({ notices, results }) => notices[0]?.text ?? (results.length ? 'On it' : { toolCalls: [task] }),
+  );
+  await start({ agents: [agent('lead', { does: 'leads', model, team: agents, background: true })] });
+  const tree = await kit.coppice.start();
+  const lead = await tree.spawn('lead');
+  await lead.wake('Go');
+  expect((await lead.wait()).text).toBe('On it');
+  await until(async () => (await tree.requests()).length);
+  await kit.skip(4 * DAY);
+  expect((await lead.wait({ turn: 2 })).text).toContain('expired');
+});
+
 test('a throttled model is called again when Retry-After has passed', async () => {
   const calledAt: number[] = [];
   const model = scriptedModel(async () => {

@@ -1,3 +1,4 @@
+export type { ToldNotice } from '../../activities/notices.ts';
 export {
   scriptedModel,
   type Script,
