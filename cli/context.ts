@@ -1,11 +1,14 @@
 // What a command works with: a client, and a worker of its own for as long as it runs if there is no other.
 import { Coppice } from '../client/index.ts';
 import { DEFAULTS } from '../workflows/protocol/limits.ts';
-import { WORKFLOW } from '../workflows/protocol/names.ts';
+import { WORKFLOW, workflowIdOf } from '../workflows/protocol/names.ts';
 import { findDefinitions, loadDefinitions, noDefinitions, type Definitions } from './definitions.ts';
 import { untilSignalled, UsageError } from './exit.ts';
 import { commandLine } from './hints.ts';
+import { workText } from './render.ts';
+import { note } from './screen.ts';
 import { affectsClient, connect, type Server } from './server.ts';
+import { oneLine } from './text.ts';
 import { hasLastingWorker, temporaryIdentity, withoutCalls, workerFor } from './workers.ts';
 
 export interface CommonOptions {
@@ -69,8 +72,29 @@ export async function withContext<T>(
     isOnlyWorker: worker !== undefined,
     signal: leaving.signal,
   };
-  const untilLeaving = (): Promise<T> => Promise.race([work(ctx), signalled]);
+  const workAndWarn = async (): Promise<T> => {
+    const outcome = await work(ctx);
+    if (ctx.isOnlyWorker && tree !== undefined && !passive && !hooksOnly) await warnOfWorkLeft(ctx, tree);
+    return outcome;
+  };
+  const untilLeaving = (): Promise<T> => Promise.race([workAndWarn(), signalled]);
   return worker ? worker.runUntil(untilLeaving) : untilLeaving();
+}
+
+/** A result does not mean that the tree is at rest, and this command's worker is about to end. */
+async function warnOfWorkLeft({ coppice, options }: CommandContext, tree: string): Promise<void> {
+  const snapshots = await coppice
+    .tree(tree)
+    .list()
+    .catch(() => []);
+  const busy = snapshots.filter(({ state, background, tasks }) => state !== 'closed' && (background ?? tasks));
+  for (const { id, background, tasks } of busy)
+    note(`${oneLine(workflowIdOf(tree, id))} is not finished (${workText({ background, tasks })}).`);
+  if (busy.length === 0) return;
+  note(
+    "This command's worker ends now. Calls in flight get a few seconds, and a tool that is still running is cut off.",
+  );
+  note(`To let the work go on: ${commandLine(options, 'worker')}`);
 }
 
 async function loadLate(file: string): Promise<Definitions> {

@@ -27,7 +27,7 @@ export async function follow(ctx: CommandContext, followed: Followed, first?: Pr
   const live = new LiveTree(ctx, id);
   const page = uiUrl && `${uiUrl}/namespaces/${client.options.namespace}/workflows/${encodeURIComponent(id)}`;
   if (page) note(`Web UI: ${page}`);
-  signal.addEventListener('abort', () => sayHowToReturn(ctx, followed));
+  signal.addEventListener('abort', () => sayHowToReturn(ctx, id, ['wait', workflowIdOf(id, handle)]));
 
   const wait = (number?: number): Promise<Result> => tree.handle(handle).wait({ turn: number, timeoutMs });
   let result = await live.during(first ?? wait(turn), handle);
@@ -42,20 +42,21 @@ export async function follow(ctx: CommandContext, followed: Followed, first?: Pr
   return report(ctx, result);
 }
 
-function report({ options }: CommandContext, result: Result): number {
+/** A handle that `hasClosed` with its turn cannot be extended. */
+export function report({ options }: CommandContext, result: Result, hasClosed = false): number {
   const open = (request: Request, colour = paint): string =>
     `${requestText(colour, request)}\n${howToAnswer(options, request)}`;
   print(options, result, (colour) => (result.pending ? open(result.pending, colour) : resultText(result)));
   if (result.pending && options.json) note(howToAnswer(options, result.pending));
   for (const line of warningLines(paint, result)) note(line);
   note(resultSummary(paint, result));
-  const hint = howToExtend(options, result);
+  const hint = howToExtend(options, result, hasClosed);
   if (hint) note(hint);
   return EXIT[result.status];
 }
 
 /** Asks until the request is no longer open, whoever answers it. False if the person leaves it open. */
-async function promptUntilClosed({ coppice, signal }: CommandContext, request: Request): Promise<boolean> {
+export async function promptUntilClosed({ coppice, signal }: CommandContext, request: Request): Promise<boolean> {
   const tree = coppice.tree(request.tree);
   const over = new AbortController();
   const asking = AbortSignal.any([over.signal, signal]);
@@ -81,12 +82,13 @@ async function promptUntilClosed({ coppice, signal }: CommandContext, request: R
   return true;
 }
 
-function sayHowToReturn({ options, isOnlyWorker }: CommandContext, { tree, handle }: Target): void {
+/** `back` is the command that comes back, or else what to do. */
+export function sayHowToReturn({ options, isOnlyWorker }: CommandContext, tree: string, back: string[] | string): void {
   draw([]);
-  const id = workflowIdOf(tree, handle);
+  const how = typeof back === 'string' ? back : commandLine(options, ...back);
   note(
     `\nThe tree ${oneLine(tree)} ${isOnlyWorker ? 'is kept, and goes on when a worker is back' : 'is still running'}.`,
   );
-  note(`To come back: ${commandLine(options, 'wait', id)}\nTo end it:    ${commandLine(options, 'close', tree)}`);
+  note(`To come back: ${how}\nTo end it:    ${commandLine(options, 'close', tree)}`);
   if (isOnlyWorker) note('Calls in flight get a few seconds to finish. Ctrl-C again leaves at once.');
 }

@@ -49,13 +49,16 @@ function extendLine(options: { file?: string }, { tree, handle }: Target, limit:
 /** For a turn that a limit stopped or a wake that it refused, unless `extend` cannot raise that limit. */
 export function howToExtend(
   options: { file?: string },
-  { tree, handle, limit, error }: Target & { limit?: string; error?: string },
+  { tree, handle, limit, error, turn }: Target & { limit?: string; error?: string; turn?: number },
+  hasClosed = false,
 ): string | undefined {
   if (!isExtensible(limit)) return undefined;
-  if (handle === ROOT) {
+  // A task that never started has no turn, and its tree lives on.
+  if (handle === ROOT && turn !== 0) {
     return `A run ends when it is spent. With --when-spent suspend it waits for more: ${commandLine(options, 'extend', '--help')}`;
   }
   // The limit may be an ancestor's, whom only the error names.
   const owner = /\bof (root(?:\/[\w-]+\.\d+)*)/.exec(error ?? '')?.[1] ?? handle;
+  if (hasClosed && owner === handle) return undefined;
   return `To allow more: ${extendLine(options, { tree, handle: owner }, limit)}`;
 }

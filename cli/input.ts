@@ -3,7 +3,7 @@ import { InvalidArgumentError } from 'commander';
 import { LIMITS } from '../workflows/protocol/limits.ts';
 import { ENDS_LIKE_A_HANDLE, ROOT } from '../workflows/protocol/names.ts';
 import { messageOf } from '../workflows/protocol/text.ts';
-import { parseTreeId, type Parsed } from '../workflows/protocol/verbs.ts';
+import { parseTreeId, parseVerb, type Parsed } from '../workflows/protocol/verbs.ts';
 import { UsageError } from './exit.ts';
 
 export interface Target {
@@ -47,6 +47,11 @@ export function secondsArgument(text: string): number {
     throw new InvalidArgumentError('Expected a number of seconds above 0, such as 30.');
   }
   return Number(text);
+}
+
+export function dateArgument(text: string): Date {
+  if (parseVerb('wake', { at: text }).ok) return new Date(text);
+  throw new InvalidArgumentError('Expected a valid date with its time and zone, such as 2030-01-31T09:00:00Z.');
 }
 
 /** The argument, or standard input if that is `-` or missing. */

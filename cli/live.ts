@@ -24,7 +24,7 @@ export class LiveTree {
   ) {}
 
   /** Shows the tree, and what `handle` is writing, until `work` settles. Leaves the tree's last state on screen. */
-  async during<T>(work: Promise<T>, handle: string): Promise<T> {
+  async during<T>(work: Promise<T>, handle?: string): Promise<T> {
     const over = new AbortController();
     const signal = AbortSignal.any([over.signal, this.ctx.signal]);
     // What goes wrong for a spectator also goes wrong for `work`, which reports it.

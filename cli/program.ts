@@ -4,7 +4,7 @@ import { Command, CommanderError, Option } from 'commander';
 import { messageOf } from '../workflows/protocol/text.ts';
 import { budgetFlags, limitFlags } from './budget-flags.ts';
 import { EXIT, Leaving, UsageError } from './exit.ts';
-import { jsonArgument, secondsArgument, turnArgument } from './input.ts';
+import { dateArgument, jsonArgument, secondsArgument, turnArgument } from './input.ts';
 import { captureConsole, draw, note, paint, print } from './screen.ts';
 import { safe } from './text.ts';
 
@@ -24,6 +24,7 @@ Examples:
   coppice tree ticket-17 --watch`;
 
 const verbs = (): Promise<typeof import('./commands/verbs.ts')> => import('./commands/verbs.ts');
+const commissions = (): Promise<typeof import('./commands/commissions.ts')> => import('./commands/commissions.ts');
 const views = (): Promise<typeof import('./commands/views.ts')> => import('./commands/views.ts');
 const serve = (): Promise<typeof import('./commands/serve.ts')> => import('./commands/serve.ts');
 
@@ -117,7 +118,32 @@ function describe(finish: (code: number) => void): Command {
     .addOption(key);
   add('wake <id> [prompt]', 'start a turn, and wait for it; - reads standard input', async () => (await verbs()).wake)
     .addOption(context)
+    .addOption(
+      new Option('--if-busy <action>', 'what to do if it has a turn (default: queue)').choices([
+        'queue',
+        'steer',
+        'interrupt',
+        'refuse',
+      ]),
+    )
+    .option('--at <date>', 'wake it then, as in 2030-01-31T09:00:00Z, and do not wait', dateArgument)
     .addOption(detach)
+    .addOption(key);
+  add(
+    'task <id> <agent> [prompt]',
+    'run one turn in a new child, and wait for it',
+    async () => (await commissions()).task,
+    budget,
+  )
+    .option('--name <name>', 'a repeat with the same agent and prompt joins it, or prints its result if it was done')
+    .addOption(context)
+    .addOption(key);
+  add('ask <id> [prompt]', 'open a request on a tree, and wait for its answer', async () => (await commissions()).ask)
+    .option('--name <name>', 'a repeat with the same question joins it, or prints its answer')
+    .option('--kind <kind>', 'any but approval is answered in words (default: approval)')
+    .option('--url <url>', 'a link to show with it')
+    .option('--data <json>', 'data to show with it', jsonArgument)
+    .option('--timeout <seconds>', 'the request expires after this long, which declines it', secondsArgument)
     .addOption(key);
   add('wait <id>', 'wait for the result of a handle or a run', async () => (await verbs()).wait)
     .option('--turn <number>', 'the turn to wait for', turnArgument)
@@ -128,7 +154,9 @@ function describe(finish: (code: number) => void): Command {
     async () => (await verbs()).extend,
     limitFlags((what) => `${what} to add`),
   ).addOption(key);
-  add('interrupt <id>', "abort a handle's turn", async () => (await verbs()).interrupt).addOption(key);
+  add('interrupt <id>', "abort a handle's turn", async () => (await verbs()).interrupt)
+    .option('--all', 'also end background work, tasks and all turns below, and drop the wakes that are set')
+    .addOption(key);
   add('close <id>', 'close a handle or tree, and all below it', async () => (await verbs()).close)
     .option('--force', 'give running turns no time to finish')
     .addOption(key);

@@ -4,7 +4,7 @@ import type { ModelMessage } from 'ai';
 import type { AllowanceUsage } from '../client/index.ts';
 import { formatUsd } from '../workflows/protocol/money.ts';
 import { ROOT, workflowIdOf } from '../workflows/protocol/names.ts';
-import type { Request, Result, Snapshot } from '../workflows/protocol/types.ts';
+import type { Answer, Request, Result, Snapshot } from '../workflows/protocol/types.ts';
 import { count, exact, json, oneLine, quoted, safe, type Paint, type Style } from './text.ts';
 
 const STYLES: Record<string, Style> = {
@@ -16,12 +16,37 @@ const STYLES: Record<string, Style> = {
   error: 'red',
 };
 
+const NAMES_SHOWN = 3;
+
 export function paintStatus(paint: Paint, status: string): string {
   return paint(STYLES[status] ?? 'dim', status);
 }
 
+function workerText({ taskQueue, tool }: NonNullable<Snapshot['waitingFor']>): string {
+  return oneLine(`a worker on the task queue ${taskQueue} to run ${tool}`);
+}
+
+function tasksText({ running, queued }: NonNullable<Snapshot['tasks']>): string {
+  return `${count(running, 'task')} running, ${queued.toLocaleString('en-US')} queued`;
+}
+
+/** What a handle has under way or ahead of it, besides a turn. */
+export function workText({ background, tasks, wakes }: Pick<Snapshot, 'background' | 'tasks' | 'wakes'>): string {
+  const more = (background?.length ?? 0) - NAMES_SHOWN;
+  return [
+    ...(background
+      ? [
+          `in the background: ${oneLine(background.slice(0, NAMES_SHOWN).join(', '))}${more > 0 ? ` and ${more} more` : ''}`,
+        ]
+      : []),
+    ...(tasks ? [tasksText(tasks)] : []),
+    ...(wakes?.[0] ? [`wakes at ${wakes[0].at}`] : []),
+  ].join('; ');
+}
+
 /** The state, with how the last turn ended if the handle is at rest. */
-export function statusOf(paint: Paint, { state, lastResult }: Snapshot): string {
+export function statusOf(paint: Paint, { state, lastResult, waitingFor }: Snapshot): string {
+  if (waitingFor) return `${paintStatus(paint, state)}, waits for ${workerText(waitingFor)}`;
   const ended = lastResult && (state === 'idle' || state === 'closed') && lastResult.status !== state;
   if (!ended) return paintStatus(paint, state);
   return `${paintStatus(paint, state)}, ${paintStatus(paint, lastResult.status)}${lastResult.limit ? ` (${lastResult.limit})` : ''}`;
@@ -56,6 +81,7 @@ export function treeLines(paint: Paint, tree: string, snapshots: Snapshot[]): st
       // The root calls no model, so its being idle says nothing about the tree.
       snapshot.id === ROOT && snapshot.state === 'idle' ? paint('dim', 'open') : statusOf(paint, snapshot),
       paint('dim', spendOf(snapshot)),
+      workText(snapshot),
     ]),
   );
 }
@@ -101,6 +127,15 @@ export function resultSummary(paint: Paint, { status, error, turns, totalTokens,
   return `${paintStatus(paint, status)}${error ? `: ${oneLine(error)}` : ''} ${spend}`;
 }
 
+export function answerText({ data }: Answer): string {
+  return data === undefined ? '' : typeof data === 'string' ? safe(data) : json(data, 2);
+}
+
+export function answerSummary(paint: Paint, { ok, by, reason }: Answer): string {
+  const verdict = ok ? paint('green', 'accepted') : paint('red', 'declined');
+  return `${verdict}${by ? ` by ${oneLine(by)}` : ''}${reason ? `: ${oneLine(reason)}` : ''}`;
+}
+
 export function warningLines(paint: Paint, { warnings = [] }: Result): string[] {
   return warnings.map((warning) => `${paint('yellow', 'warning')}: ${oneLine(warning)}`);
 }
@@ -123,17 +158,22 @@ export function allowanceText(id: string, { since, reserved, ...used }: Allowanc
 
 export function snapshotText(paint: Paint, tree: string, snapshot: Snapshot): string {
   const { id, def, inbox, children, usageByModel, refusals, lastResult, pendingReq } = snapshot;
+  const { background = [], wakes = [], tasks, waitingFor } = snapshot;
   const usdByModel = new Map(Object.entries(snapshot.usdByModel ?? {}));
   const rows = [
     ['Handle', oneLine(workflowIdOf(tree, id))],
     ...(def ? [['Agent', def]] : []),
     ['State', paintStatus(paint, snapshot.state)],
+    ...(waitingFor ? [['Waits for', workerText(waitingFor)]] : []),
     ['Spent', `${spendOf(snapshot)}, ${count(snapshot.turnsTotal, 'model call')} of its own`],
     ...Object.entries(usageByModel).map(([model, { input, cacheRead, cacheWrite, output, estimated }]) => [
       'Model',
       `${oneLine(model)}: ${input} input, ${cacheRead} cache read, ${cacheWrite} cache write, ${output} output${estimated ? ` (${estimated} estimated)` : ''}${andDollars(usdByModel.get(model))}`,
     ]),
     ...children.map((child) => ['Child', childText(tree, child)]),
+    ...background.map((name) => ['Background', oneLine(name)]),
+    ...(tasks ? [['Tasks', tasksText(tasks)]] : []),
+    ...wakes.map(({ at, prompt }) => ['Wake', prompt ? `${at}: ${oneLine(prompt)}` : at]),
     ...inbox.map(({ from, channel, text }) => ['Inbox', oneLine(`${from} on ${channel}: ${text}`)]),
     ...refusals.map(({ at, verb, error }) => ['Refused', oneLine(`${verb} at ${at}: ${error}`)]),
     ...(lastResult ? [[`Turn ${lastResult.turn}`, resultSummary(paint, lastResult)]] : []),

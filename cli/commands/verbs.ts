@@ -7,7 +7,7 @@ import { parseTreeId, parseTreeInput, parseVerb } from '../../workflows/protocol
 import { type BudgetFlags, budgetOf, extensionOf, type LimitFlags } from '../budget-flags.ts';
 import { userName } from '../read-answer.ts';
 import { EXIT, UsageError } from '../exit.ts';
-import { follow } from '../follow.ts';
+import { follow, type Followed } from '../follow.ts';
 import { commandLine, howToExtend } from '../hints.ts';
 import { checked, targetOf, textOf, treeOf } from '../input.ts';
 import { note, print } from '../screen.ts';
@@ -86,16 +86,22 @@ export async function post(
 export async function wake(
   id: string,
   text: string | undefined,
-  options: Options<{ detach?: boolean; context?: unknown }>,
+  options: Options<{ detach?: boolean; context?: unknown; ifBusy?: string; at?: Date }>,
 ): Promise<number> {
   const { tree, handle } = targetOf(id);
+  const { context, ifBusy, at, key, detach = at !== undefined } = options;
   const given = text === undefined ? undefined : await textOf('prompt', text);
-  const { prompt, ...input } = checked(
-    parseVerb('wake', { prompt: given, context: options.context, key: options.key }),
-  );
-  return withContext(options, { tree, passive: options.detach }, async (ctx) => {
-    const reply = await ctx.coppice.tree(tree).handle(handle).wake(prompt, { ...input, at: undefined });
-    if (reply.ok && !options.detach) return follow(ctx, { tree, handle, turn: reply.turn });
+  const { prompt, ...input } = checked(parseVerb('wake', { prompt: given, context, ifBusy, key }));
+  return withContext(options, { tree, passive: detach }, async (ctx) => {
+    const reply = await ctx.coppice
+      .tree(tree)
+      .handle(handle)
+      .wake(prompt, { ...input, at });
+    if (reply.ok && !detach) return follow(ctx, { tree, handle, turn: reply.turn });
+    if (reply.ok && at) {
+      if (ctx.isOnlyWorker) note('No worker is running. The turn starts only when one is.');
+      return replied(options, reply, `${id} will wake at ${at.toISOString()}.`);
+    }
     const code = detached(ctx, reply, id);
     const hint = !reply.ok && howToExtend(ctx.options, { tree, handle, ...reply });
     if (hint) note(hint);
@@ -132,28 +138,35 @@ export async function answer(id: string, request: string, options: AnswerOptions
   if (!yes && !no && data === undefined) throw new UsageError('Give the answer: --yes, --no, --text or --data.');
   const given = checked(parseVerb('answer', { id: request, ok: !no, data, reason, by, key }));
   return withContext(options, { tree, passive: options.detach }, async (ctx) => {
-    const handle = await topOf(ctx.coppice.tree(tree), request);
+    const top = await topOf(ctx.coppice.tree(tree), request);
     const reply = await ctx.coppice.tree(tree).answer(given);
-    if (!handle) return replied(options, reply, 'Accepted. No turn was waiting on it.');
-    if (reply.ok && !options.detach) return follow(ctx, { tree, handle });
-    return detached(ctx, reply, workflowIdOf(tree, handle));
+    if (!top) return replied(options, reply, 'Accepted. No turn was waiting on it.');
+    if (reply.ok && !options.detach) return follow(ctx, { tree, ...top });
+    return detached(ctx, reply, workflowIdOf(tree, top.handle));
   });
 }
 
 /** The highest handle whose turn waits on the request, if any does. */
-async function topOf(tree: Tree, request: string): Promise<string | undefined> {
-  const asker = (await tree.requests()).find(({ id }) => id === request)?.handle ?? ROOT;
+async function topOf(tree: Tree, request: string): Promise<Omit<Followed, 'tree'> | undefined> {
+  const open = (await tree.requests()).find(({ id }) => id === request);
+  const isForBudget = !open || open.kind === 'budget';
+  const asker = open?.handle ?? ROOT;
+  // The root has no tools, so this is an ask.
+  if (asker === ROOT && !isForBudget) return undefined;
   const names = asker.split('/');
   for (let depth = 1; depth < names.length; depth++) {
     const { id, state } = await tree.handle(names.slice(0, depth).join('/')).snapshot();
-    if (state === 'running' || state === 'suspended') return id;
+    if (state === 'running' || state === 'suspended') return { handle: id };
   }
-  const { state } = await tree.handle(asker).snapshot();
-  if (state !== 'idle') return asker;
+  const { state, lastResult } = await tree.handle(asker).snapshot();
+  if (state !== 'idle') return { handle: asker };
+  // The call is in the background, and its notice starts the next turn.
+  if (!isForBudget) return { handle: asker, turn: (lastResult?.turn ?? 0) + 1 };
   // A handle at rest, such as the root of `start`, asks for more budget on behalf of the turns below it.
   const below = (await tree.list()).filter(({ id }) => id.startsWith(`${asker}/`));
   const inTurn = below.filter(({ state }) => state === 'running' || state === 'suspended');
-  return (inTurn.find(({ pendingReq }) => pendingReq?.id === request) ?? inTurn[0])?.id;
+  const waiting = inTurn.find(({ pendingReq }) => pendingReq?.id === request) ?? inTurn[0];
+  return waiting && { handle: waiting.id };
 }
 
 export async function extend(id: string, options: Options<LimitFlags>): Promise<number> {
@@ -166,10 +179,11 @@ export async function extend(id: string, options: Options<LimitFlags>): Promise<
   });
 }
 
-export async function interrupt(id: string, options: Options<object>): Promise<number> {
+export async function interrupt(id: string, options: Options<{ all?: boolean }>): Promise<number> {
   const { tree, handle } = targetOf(id);
+  const { all, key } = options;
   return withContext(options, { tree, hooksOnly: true }, async ({ coppice }) =>
-    replied(options, await coppice.tree(tree).handle(handle).interrupt({ key: options.key }), `Interrupted ${id}.`),
+    replied(options, await coppice.tree(tree).handle(handle).interrupt({ all, key }), `Interrupted ${id}.`),
   );
 }
 

@@ -38,6 +38,19 @@ test('bad input exits with 2 and names the cause', async () => {
   }
 });
 
+test('a bad date, action, task or ask exits with 2 and is named', async () => {
+  const cases: [string[], RegExp][] = [
+    [['wake', 't/echo.1', '--at', '2030-02-30T09:00:00Z'], /--at.*2030-02-30.*valid date/],
+    [['wake', 't/echo.1', '--if-busy', 'wait'], /--if-busy.*queue, steer, interrupt, refuse/],
+    [['wake', 't/echo.1', '--if-busy', 'steer'], /steer needs a prompt/],
+    [['task', 't', 'echo', 'hi', '--name', ''], /task: name/],
+    [['ask', 't/echo.1', 'Go?'], /takes a whole tree/],
+  ];
+  for (const [args, cause] of cases) {
+    expect(await coppice(args)).toMatchObject({ code: 2, stdout: '', stderr: expect.stringMatching(cause) });
+  }
+});
+
 test('with a worker running, the verbs drive a tree, --json is all of standard output, and the status is the exit code', async () => {
   const worker = node([MAIN, 'worker', ...AGENTS]);
   await until(() => worker.output.stdout.includes('Serving'));

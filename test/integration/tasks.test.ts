@@ -347,6 +347,7 @@ describe('an ask', () => {
     [undefined, 'ask'],
     [{}, 'prompt'],
     [{ prompt: 'a', timeoutMs: 0 }, 'timeoutMs'],
+    [{ prompt: 'a', kind: 'budget' }, 'kind'],
     [{ prompt: 'a', nmae: 'a' }, 'nmae'],
     [{ prompt: 'a', data: 'x'.repeat(LIMITS.askBytes) }, 'askBytes'],
   ])('with bad input is refused by name (%#)', async (options: any, text) => {

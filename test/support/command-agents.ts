@@ -18,6 +18,27 @@ const whoami = tool({
   execute: (_, ctx) => JSON.stringify(ctx.context),
 });
 
+const slow = tool({
+  description: 'Runs in the background until it is stopped',
+  inputSchema: z.object({}),
+  background: true,
+  execute: () => new Promise(() => log('slow')),
+});
+
+const pay = tool({
+  description: 'Runs in the background once it is approved',
+  inputSchema: z.object({}),
+  background: true,
+  needsApproval: true,
+  execute: () => 'paid',
+});
+
+/** Calls the tool that the prompt names. */
+const starter = scriptedModel(({ prompt, results, notices }) => {
+  if (notices.length > 0) return `heard: ${notices[0].text}`;
+  return results.length > 0 ? 'started' : { toolCalls: [{ name: prompt, input: {} }] };
+});
+
 const model = scriptedModel(({ prompt, results, signal }) => {
   log(`model ${prompt}`);
   console.log('a line that the definitions log');
@@ -34,6 +55,9 @@ const model = scriptedModel(({ prompt, results, signal }) => {
 const spare = scriptedModel(() => 'from the spare');
 
 export default {
-  agents: [agent('echo', { does: 'echoes', model, fallback: [spare], tools: { question, whoami } })],
+  agents: [
+    agent('echo', { does: 'echoes', model, fallback: [spare], tools: { question, whoami } }),
+    agent('starter', { does: 'starts work', model: starter, tools: { slow, pay } }),
+  ],
   temporal: { shutdownGraceTime: 0 },
 };

@@ -120,7 +120,12 @@ const verbs = {
   ask: fields({
     prompt: z.string().min(1),
     name,
-    kind: z.string().min(1).max(64).optional(),
+    kind: z
+      .string()
+      .min(1)
+      .max(64)
+      .refine((kind) => kind !== 'budget', "'budget' is for Coppice's own requests")
+      .optional(),
     url: z.string().optional(),
     data: z.unknown().optional(),
     timeoutMs: count(1, LONGEST_WAIT_MS),

@@ -3,7 +3,7 @@ import type { Arrival, Receipt, SettleJob, Settlement, SettleOutcome } from '../
 import { failedResult } from '../../protocol/blanks.ts';
 import { DEFAULTS, INLINE, LIMITS, WINDOWS } from '../../protocol/limits.ts';
 import type { Ending } from '../../protocol/messages.ts';
-import { jsonBytes, textOrRef } from '../../protocol/text.ts';
+import { jsonBytes, preview, textOrRef } from '../../protocol/text.ts';
 import type { Result } from '../../protocol/types.ts';
 import { ceilingOf, exhausted, isHeld } from '../budget/limits.ts';
 import { addChild, checkSpawn, hasSlot } from '../children/spawn.ts';
@@ -93,8 +93,14 @@ function take(
   } else if (dropped) {
     finish(h, own, endedBy(h, dropped));
   } else {
-    const { prompt, ...task } = arrival.task;
-    queued.push({ ...own, ...task, prompt: textOrRef(prompt, arrival.entry, INLINE.previewBytes) });
+    // From here on the name is only shown, and the record keeps that of a thousand closed children.
+    const { prompt, name, ...task } = arrival.task;
+    queued.push({
+      ...own,
+      ...task,
+      name: name && preview(name),
+      prompt: textOrRef(prompt, arrival.entry, INLINE.previewBytes),
+    });
   }
 }
 
