@@ -10,7 +10,7 @@ export const MAIN = join(REPOSITORY, 'dist/cli/main.js');
 
 /** Nothing of the developer's may reach a test: no provider's key, no Temporal profile, no store. */
 export function cleanEnv(): NodeJS.ProcessEnv {
-  const foreign = /^(TEMPORAL_|OPENAI_|ANTHROPIC_|AUDIT_|COPPICE_(STORE|DEBUG)$|NO_COLOR$|INIT_CWD$)/;
+  const foreign = /^(TEMPORAL_|OPENAI_|ANTHROPIC_|AUDIT_|PIPELINE_|COPPICE_(STORE|DEBUG)$|NO_COLOR$|INIT_CWD$)/;
   const kept = Object.entries(process.env).filter(([name]) => !foreign.test(name));
   return { ...Object.fromEntries(kept), TEMPORAL_CONFIG_FILE: join(tmpdir(), 'coppice-no-such-profile.toml') };
 }
