@@ -1,5 +1,6 @@
 // Shows a running pipeline's progress, and puts its request to the person.
-import { relative } from 'node:path';
+import { createRequire } from 'node:module';
+import { join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import type { WorkflowHandle } from '@temporalio/client';
@@ -7,10 +8,13 @@ import type { Coppice, Request } from 'coppice/client';
 import { confirm, say, shellWord, showProgress } from './terminal.ts';
 import type { Outcome, pipeline, Progress } from './workflow.ts';
 
-const pathOf = (file: string): string => shellWord(relative('.', fileURLToPath(new URL(file, import.meta.url))));
+const COPPICE = join(createRequire(import.meta.url).resolve('coppice/package.json'), '../dist/cli/main.js');
+const AGENTS = fileURLToPath(new URL('agents.ts', import.meta.url));
 
 function showRequest({ tree, id, prompt }: Request): void {
-  const answer = `node ${pathOf('../../dist/cli/main.js')} answer ${tree} ${id} --file ${pathOf('agents.ts')} --detach`;
+  const [coppice, agents] = [COPPICE, AGENTS].map((file) => shellWord(relative('.', file)));
+  // With --detach the command runs no activity, so the next run is the one that finishes the pipeline.
+  const answer = `node ${coppice} answer ${tree} ${id} --file ${agents} --detach`;
   say(`Request ${id}: ${prompt}`);
   say(`To approve: ${answer} --yes`);
   say(`To decline: ${answer} --no`);

@@ -2,10 +2,13 @@
 import { mkdir, readFile, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
 import { dir, start } from '../support/cli.ts';
 import { REPOSITORY } from '../support/command.ts';
 import { until } from '../support/harness.ts';
+
+// Each run bundles the workflow and starts a worker.
+jest.setTimeout(300_000);
 
 const RUN = [join(REPOSITORY, 'node_modules/.bin/jiti'), join(REPOSITORY, 'examples/pipeline/run.ts')];
 const TERMINAL = ['--import', pathToFileURL(join(REPOSITORY, 'test/support/terminal.mjs')).href];
