@@ -57,7 +57,8 @@ if (model === standIn) {
 // At Ctrl-C, the worker gets to finish the calls that it is paying for.
 const leaving = new AbortController();
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => leaving.abort());
-Runtime.install({ logger: new DefaultLogger('ERROR'), shutdownSignals: [] });
+const logging = { filter: { core: 'ERROR', other: 'ERROR' } } as const;
+Runtime.install({ logger: new DefaultLogger('ERROR'), telemetryOptions: { logging }, shutdownSignals: [] });
 
 const worker = await createWorker({ ...options, taskQueue: id });
 const coppice = await Coppice.connect();
