@@ -94,7 +94,10 @@ export async function wake(
     parseVerb('wake', { prompt: given, context: options.context, key: options.key }),
   );
   return withContext(options, { tree, passive: options.detach }, async (ctx) => {
-    const reply = await ctx.coppice.tree(tree).handle(handle).wake(prompt, { ...input, at: undefined });
+    const reply = await ctx.coppice
+      .tree(tree)
+      .handle(handle)
+      .wake(prompt, { ...input, at: undefined });
     if (reply.ok && !options.detach) return follow(ctx, { tree, handle, turn: reply.turn });
     const code = detached(ctx, reply, id);
     const hint = !reply.ok && howToExtend(ctx.options, { tree, handle, ...reply });

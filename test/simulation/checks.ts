@@ -248,7 +248,9 @@ function checkNothingOwed(workflow: Workflow): void {
   for (let turn = 1; turn <= last; turn++) {
     if (!results.has(turn) || !resultOfTurn(h, turn)) fail('one result', workflow, `has no result for turn ${turn}`);
   }
-  const unsaved = [...h.unsaved, ...(h.turn?.joined ?? [])].flatMap((item) => ('user' in item ? [{ text: item.user }] : []));
+  const unsaved = [...h.unsaved, ...(h.turn?.joined ?? [])].flatMap((item) =>
+    'user' in item ? [{ text: item.user }] : [],
+  );
   const held = [...h.inbox, ...(h.turn?.drained ?? []), ...unsaved];
   for (const text of unread) {
     if (!held.some((item) => item.text.text.startsWith(text))) fail('nothing lost', workflow, `lost ${text}`);
@@ -283,13 +285,16 @@ export function checkRest(world: World): void {
     }
     const hasTurnBelow = world.live.some((each) => each.h.turn && each.chain.includes(workflow));
     const hasWorkBelow = world.live.some(
-      (each) => each.chain.includes(workflow) && each.h.background.length + each.h.wakes.length + each.h.commissions.queued.length > 0,
+      (each) =>
+        each.chain.includes(workflow) &&
+        each.h.background.length + each.h.wakes.length + each.h.commissions.queued.length > 0,
     );
     const isWaiting = h.background.length + h.commissions.queued.length + h.commissions.asking.length > 0;
     if (isWaiting && open.length === 0) fail('deadlock', workflow, 'has background work that is stuck');
     const { running, queued, asking } = h.commissions;
     const owed = [...running, ...queued, ...asking].flatMap(({ requesters }) => requesters.map(({ key }) => key));
-    if ([...workflow.unsettled].some((key) => !owed.includes(key))) fail('settled once', workflow, 'has lost a commission');
+    if ([...workflow.unsettled].some((key) => !owed.includes(key)))
+      fail('settled once', workflow, 'has lost a commission');
     checkBackgroundAtRest(world, workflow);
     if (!hasTurnBelow && !hasWorkBelow && !hasUnnoticedEnd(workflow) && nextTimer(h) !== null)
       fail('timer', workflow, 'has one at rest');

@@ -257,7 +257,8 @@ export function startJob(world: World, workflow: Workflow, job: Job, scope: Scop
   };
   const succeed = (value: unknown) => {
     if (job.name === 'save') checkTranscript(world, workflow, job.input);
-    if (job.name === 'save' || (job.name === 'model' && 'size' in (value as ModelOutcome))) noteStored(world, workflow, job.input.unsaved);
+    if (job.name === 'save' || (job.name === 'model' && 'size' in (value as ModelOutcome)))
+      noteStored(world, workflow, job.input.unsaved);
     feed(world, workflow, { type: 'jobDone', job: job.id, outcome: value });
   };
   const fail = (cancelled: boolean) => {

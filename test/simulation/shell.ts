@@ -170,7 +170,10 @@ function perform(world: World, workflow: Workflow, effect: Effect): void {
       return signal(world, workflow, workflow.parent!, { type: 'report', report }, outcomes);
     }
     case 'settled':
-      checkSettled(workflow, effect.message.settled.map(({ key }) => key));
+      checkSettled(
+        workflow,
+        effect.message.settled.map(({ key }) => key),
+      );
       return request(world, workflow, () => null);
     case 'result':
       checkResultSent(workflow, effect.to);

@@ -36,8 +36,11 @@ export function countCall(workflow: Workflow, spent: Spent, isLast = false): voi
   for (const owner of workflow.chain) {
     const usesReserve = isLast && (owner === workflow || (owner === workflow.parent && !owner.parent));
     // A tool call is spent when it is admitted, which may have been a turn earlier unless that turn waits for it.
-    const isAwaited = (each: Workflow) => each.parent!.h.turn?.calls.some((call) => 'child' in call && each.h.id.endsWith(`.${call.child}`));
-    const isOfTurn = !spent.toolCalls || (!owner.detached.size && workflow.chain.slice(0, workflow.chain.indexOf(owner)).every(isAwaited));
+    const isAwaited = (each: Workflow) =>
+      each.parent!.h.turn?.calls.some((call) => 'child' in call && each.h.id.endsWith(`.${call.child}`));
+    const isOfTurn =
+      !spent.toolCalls ||
+      (!owner.detached.size && workflow.chain.slice(0, workflow.chain.indexOf(owner)).every(isAwaited));
     const call = { spent, turn: isOfTurn ? latestTurnOf(owner) : -1, usesReserve };
     const { budget, id } = owner.h;
     const ofTurn = owner.calls.filter(({ turn }) => turn === call.turn);

@@ -43,7 +43,10 @@ export function checkNoSteerWaits(workflow: Workflow, { owner, input }: Extract<
 
 export function checkNotices(workflow: Workflow): void {
   const { h, noticed, detached, children } = workflow;
-  const all = [...noticed, ...[...h.notices, ...noticesIn([...h.unsaved, ...(h.turn?.joined ?? [])])].map(({ id }) => id)];
+  const all = [
+    ...noticed,
+    ...[...h.notices, ...noticesIn([...h.unsaved, ...(h.turn?.joined ?? [])])].map(({ id }) => id),
+  ];
   const countOf = (name: string) => all.filter((id) => id === name).length;
   const kept = children.filter((child) => child.h.task?.stays);
   for (const name of detached) {
@@ -56,7 +59,11 @@ export function checkNotices(workflow: Workflow): void {
     // One more says that a message came after it had closed.
     const extra = countOf(nameOf(child)) - child.results.size;
     if (!workflow.orphaned && extra !== 0 && !(extra === 1 && child.h.closing))
-      fail('notice once', workflow, `has ${countOf(nameOf(child))} notices for the ${child.results.size} turns of ${child.h.id}`);
+      fail(
+        'notice once',
+        workflow,
+        `has ${countOf(nameOf(child))} notices for the ${child.results.size} turns of ${child.h.id}`,
+      );
   }
 }
 
@@ -65,10 +72,16 @@ export function checkBackgroundAtRest(world: World, workflow: Workflow): void {
   if (!h.turn && h.notices.some(({ isQuiet }) => !isQuiet)) fail('notice once', workflow, 'sleeps on a notice');
   if (h.turn?.steers) fail('steer', workflow, 'sleeps on a steer');
   if (h.wakes.some(({ at }) => at < world.now)) fail('timer', workflow, 'has missed a wake');
-  if (h.children.some(({ kept }) => kept?.sends.length)) fail('deadlock', workflow, 'has a message that was not delivered');
+  if (h.children.some(({ kept }) => kept?.sends.length))
+    fail('deadlock', workflow, 'has a message that was not delivered');
 }
 
-export function settle(world: World, workflow: Workflow, job: SettleJob, specOf: (name: string) => AgentSpec | undefined): SettleOutcome {
+export function settle(
+  world: World,
+  workflow: Workflow,
+  job: SettleJob,
+  specOf: (name: string) => AgentSpec | undefined,
+): SettleOutcome {
   const { memory } = workflow;
   for (const { keys, memo, settlement } of job.store) {
     for (const id of [...keys, ...(memo ? [memo] : [])]) if (!memory.has(id)) memory.set(id, settlement);

@@ -61,7 +61,12 @@ function commission(world: World, workflow: Workflow, verb: 'task' | 'ask'): voi
   if (!workflow.machine.isOnToday || workflow.ended || workflow.h.closing) return;
   const name = () => (world.chance(0.7) ? `${verb} ${world.upTo(2)}` : undefined);
   const agent = () => (world.chance(0.05) ? 'a9' : world.pick(agentNames(world)));
-  const tasks = Array.from({ length: 1 + world.upTo(3) }, () => ({ key: world.name('task'), agent: agent(), prompt: 'commission', name: name() }));
+  const tasks = Array.from({ length: 1 + world.upTo(3) }, () => ({
+    key: world.name('task'),
+    agent: agent(),
+    prompt: 'commission',
+    name: name(),
+  }));
   if (verb === 'task') {
     for (const { key } of tasks) workflow.unsettled.add(key);
     return send(world, workflow, 'task', { tasks, replyTo: 'caller' }, () => {});
@@ -95,7 +100,13 @@ function makeMove(world: World, { kind, target, signal }: Move): void {
     }
     case 'interrupt': {
       const all = world.scenario.released === 0 && world.chance(0.3);
-      return send(world, workflow, 'interrupt', all ? { all } : {}, signal ? undefined : expectInterrupted(world, workflow, all));
+      return send(
+        world,
+        workflow,
+        'interrupt',
+        all ? { all } : {},
+        signal ? undefined : expectInterrupted(world, workflow, all),
+      );
     }
     case 'task':
     case 'ask':

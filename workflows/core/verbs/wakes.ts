@@ -50,7 +50,9 @@ export function wakeNow(h: HandleRecord, { prompt, context, ifBusy }: Wake, reco
     if (record !== 'due') record.wait = { until: 'admitted', turn: opened.number };
     return null;
   }
-  const item = prompt ? { ...promptItem(whole(prompt)), ...(ifBusy === 'steer' && { once: true as const }) } : undefined;
+  const item = prompt
+    ? { ...promptItem(whole(prompt)), ...(ifBusy === 'steer' && { once: true as const }) }
+    : undefined;
   const refused = item && addItem(h, item, record === 'due');
   if (refused) return refused;
   if (ifBusy === 'interrupt') interrupt(h);
