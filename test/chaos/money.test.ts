@@ -79,7 +79,9 @@ test(
   async () => {
     // Enough for about three quarters of their 400 calls.
     const maxUsd = 1.2;
-    const { coppice, bill, mock, replies, startWorker } = await deployment('tenant', [{ id: 'acme', maxUsd, per: 'month' }]);
+    const { coppice, bill, mock, replies, startWorker } = await deployment('tenant', [
+      { id: 'acme', maxUsd, per: 'month' },
+    ]);
     const workers = await Promise.all(times(3, startWorker));
     const starts = times(200, (index) => ({
       taskQueue: 'tenant',
