@@ -1,4 +1,5 @@
 // What a model's tokens cost: by the worker's `prices`, or else by the list that @pydantic/genai-prices carries.
+import { isDeepStrictEqual } from 'node:util';
 import { calcPrice, type ModelPrice, type PriceOptions } from '@pydantic/genai-prices';
 import { LRUCache } from 'lru-cache';
 import type { Rates } from '../../workflows/protocol/money.ts';
@@ -81,6 +82,15 @@ function listedPrices(model: Model, serviceTier: string | undefined): ModelPrice
   return undefined;
 }
 
+/** The options of the model's own provider ask for faster replies, which cost up to six times as much. */
+function asksForSpeed({ provider }: Model, providerOptions: NonNullable<ModelSettings['providerOptions']>): boolean {
+  return Object.entries(providerOptions).some(
+    ([key, options]) =>
+      provider.replace('azure', 'azure.openai').includes(key) &&
+      [options?.speed, options?.serviceTier].some((mode) => typeof mode === 'string' && /priority|fast/i.test(mode)),
+  );
+}
+
 export class Prices {
   readonly #own: Map<string, Tariff>;
   readonly #listed = new LRUCache<string, { tariff?: Tariff }>({ max: 1000, ttl: LOOKUP_TTL_MS });
@@ -105,11 +115,14 @@ export class Prices {
     const options = Object.values(providerOptions);
     const serviceTier = options.map((each) => each?.serviceTier).find((tier) => typeof tier === 'string');
     const cachesForAnHour = options.length > 0 && JSON.stringify(options).includes('"ttl":"1h"');
-    const key = `${maker} ${cachesForAnHour} ${serviceTier}`;
+    const isDearer = asksForSpeed(model, providerOptions);
+    const key = `${maker} ${cachesForAnHour} ${serviceTier} ${isDearer}`;
     let known = this.#listed.get(key);
     if (!known) {
       const prices = listedPrices(model, serviceTier);
-      this.#listed.set(key, (known = { tariff: prices && tariffFrom(prices, cachesForAnHour) }));
+      // For a mode that it does not know, the list gives the usual price.
+      const isKnown = prices && !(isDearer && isDeepStrictEqual(prices, listedPrices(model, undefined)));
+      this.#listed.set(key, (known = { tariff: isKnown ? tariffFrom(prices, cachesForAnHour) : undefined }));
     }
     return known.tariff;
   }

@@ -7,6 +7,7 @@ import type { Model } from '../agent.ts';
 import { gather, type ProviderModel, type ReadParts, type StreamPart, type StreamResult } from './gather.ts';
 
 type CallOptions = Parameters<ProviderModel['doStream']>[0];
+type Finish = Extract<StreamPart, { type: 'finish' }>;
 
 /** Tokens as a provider counts them, with the cached ones inside `input`. */
 export type Reported = Partial<Record<'input' | 'cacheRead' | 'cacheWrite' | 'output', number>>;
@@ -44,8 +45,16 @@ function cutOff({ specificationVersion }: Model): StreamPart {
   return { type: 'finish', finishReason, usage } as StreamPart;
 }
 
+/** The chat APIs of xAI and Gemini bill thinking as output, but count it only in their total. */
+function withAllOutput(part: Finish): Finish {
+  const { outputTokens, raw } = part.usage;
+  const total = Number(raw?.total_tokens) - Number(raw?.prompt_tokens);
+  if (!(total > (outputTokens?.total ?? 0))) return part;
+  return { ...part, usage: { ...part.usage, outputTokens: { ...outputTokens, total } } };
+}
+
 /** The SDK's spans record a reply's provider metadata, which is the only way into them. */
-function withCost(part: Extract<StreamPart, { type: 'finish' }>, usdFor: RelayOptions['usdFor']): StreamPart {
+function withCost(part: Finish, usdFor: RelayOptions['usdFor']): StreamPart {
   const { inputTokens, outputTokens } = part.usage;
   // Version 2 of the provider interface has plain numbers.
   const old = part.usage as unknown as Partial<Record<'inputTokens' | 'outputTokens' | 'cachedInputTokens', number>>;
@@ -137,7 +146,10 @@ export class Relay {
       this.outputBytes += utf8Bytes(part.delta);
       this.#outputChars += weightOf(part.delta);
     }
-    if (part.type === 'finish' && this.options.usdFor) return withCost(part, this.options.usdFor);
+    if (part.type === 'finish') {
+      const finish = withAllOutput(part);
+      return this.options.usdFor ? withCost(finish, this.options.usdFor) : finish;
+    }
     if (part.type === 'tool-call' && part.providerExecuted && /web_?search/i.test(part.toolName)) this.searches++;
     if (part.type !== 'tool-call' || part.providerExecuted) return part;
     // The SDK would fail the whole reply for a call with tools off, though its text is still the model's answer.

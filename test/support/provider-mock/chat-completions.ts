@@ -87,7 +87,7 @@ export function streamChat(reply: FullReply, { modelId }: Exchange, manner: Mann
   const counts = usage && {
     prompt_tokens: usage.prompt,
     completion_tokens: usage.output,
-    total_tokens: usage.prompt + usage.output,
+    total_tokens: usage.prompt + usage.output + usage.beside,
     prompt_tokens_details: { cached_tokens: usage.cacheRead },
   };
   const { filtered = 'content_filter', errorChunk } = manner;

@@ -17,9 +17,10 @@ export interface MockReply {
   toolCalls?: { name: string; input?: unknown; id?: string }[];
   /**
    * `input` leaves out cached tokens, and 'cap' is all that the request allowed.
-   * The default is 10 in and 5 out; null reports none (Anthropic: zeros).
+   * The default is 10 in and 5 out; null reports none (Anthropic: zeros). `beside` is thinking that a chat API has only
+   * in its total, as xAI's does: github.com/sonami-tech/omni-llm-provider/issues/49
    */
-  usage?: { input?: number; output?: number | 'cap'; cacheRead?: number; cacheWrite?: number } | null;
+  usage?: { input?: number; output?: number | 'cap'; cacheRead?: number; cacheWrite?: number; beside?: number } | null;
   /** With 'none' the stream closes in good order, but without its final events. */
   finish?: 'stop' | 'length' | 'content-filter' | 'none';
   /** The finish reason in the provider's own word. */

@@ -36,10 +36,10 @@ function usageOf(given: NonNullable<MockReply['usage']>, written: number, wire: 
   const { tokens, view, options } = exchange;
   const { countUsage, contextTokens = Infinity } = options;
   const kept = tokens > contextTokens ? wire.truncate?.(exchange, contextTokens) : undefined;
-  const { input = kept ?? (countUsage ? tokens : 10), cacheRead = 0, cacheWrite = 0 } = given;
+  const { input = kept ?? (countUsage ? tokens : 10), cacheRead = 0, cacheWrite = 0, beside = 0 } = given;
   const wanted = given.output ?? (countUsage ? written : 5);
   const output = wanted === 'cap' ? (view.outputCap ?? OWN_OUTPUT_LIMIT) : wanted;
-  return { input, output, cacheRead, cacheWrite, prompt: input + cacheRead + cacheWrite };
+  return { input, output, cacheRead, cacheWrite, beside, prompt: input + cacheRead + cacheWrite };
 }
 
 export const newSignature = () => randomId(44);

@@ -62,6 +62,25 @@ test('a dearer service tier and a longer cache are priced and reserved for', () 
   expect([claude({ ttl: '5m' }), claude({ ttl: '1h' })].map((each) => each.dearest(1).input)).toEqual([1250, 2000]);
 });
 
+test('a dearer mode that the list has no price for is not priced as the usual one', () => {
+  const claude = { provider: 'anthropic.messages', modelId: 'claude-opus-4-6' };
+  const gemini = { provider: 'google.generative-ai', modelId: 'gemini-2.5-pro' };
+  const prices = new Prices();
+  const isPriced = (model, providerOptions) => prices.tariffOf(targetOf(model), { providerOptions }) !== undefined;
+  expect([
+    isPriced(claude, { anthropic: { speed: 'standard' }, openai: { serviceTier: 'priority' } }),
+    isPriced(claude, { anthropic: { speed: 'fast' }, openai: { serviceTier: 'priority' } }),
+    isPriced(gemini, { anthropic: { speed: 'fast' } }),
+    isPriced(gemini, { google: { serviceTier: 'priority' } }),
+  ]).toEqual([true, false, true, false]);
+});
+
+test.each(['openai-chat', 'vllm'] as const)('thinking that %s counts only in the total is output', async (dialect) => {
+  const mock = await provider(dialect, [{ text: 'Hi', usage: { input: 100, output: 10, beside: 900 } }]);
+  const chat = await conversation({ model: mock.modelOf('m') }, { prices: { m: { input: 1, output: 10 } } });
+  expect(await chat.wake('Think')).toMatchObject({ totalTokens: 1010, usd: 0.0092 });
+});
+
 test("a result has the listed price of its calls and of the provider's searches", async () => {
   const usage = { input: 1000, cacheRead: 2000, cacheWrite: 400, output: 100 };
   const webSearch = { query: 'q', results: [{ url: 'https://example.com', title: 'E' }] };
