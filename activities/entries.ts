@@ -29,6 +29,8 @@ export interface Form {
   maxChars?: number;
   /** If that is not enough, the oldest messages are left out. */
   dropsOldest?: true;
+  /** Each prompt, reply, call and result is cut to this many characters. Only for the plain form. */
+  partChars?: number;
   outputCap?: number;
 }
 

@@ -9,6 +9,8 @@ export interface Evidence {
   /** Its messages, and the response's body. */
   text: string;
   isRetryable: boolean;
+  /** The response had begun well. OpenAI's package holds a stream back until its first output, so we may not have seen that. */
+  wasAccepted?: boolean;
   retryAfterMs?: number;
 }
 
@@ -63,6 +65,7 @@ export function evidenceOf(error: unknown): Evidence {
     seen.status ??= [fields.statusCode, fields.code].find(
       (each): each is number => typeof each === 'number' && each >= 400 && each < 600,
     );
+    seen.wasAccepted ||= fields.statusCode === 200;
     seen.isRetryable ||= fields.isRetryable === true;
     seen.retryAfterMs ??= waitOf(fields);
     seen.codes.push(...CODE_FIELDS.map((name) => fields[name]).filter((code) => typeof code === 'string'));

@@ -2,6 +2,7 @@
 import { preview } from '../../workflows/protocol/text.ts';
 import { redact } from '../secrets.ts';
 import { type Evidence, evidenceOf } from './evidence.ts';
+import { UNFINISHED } from './gather.ts';
 import { type Sizes, sizesIn } from './overflow.ts';
 
 export type FaultKind =
@@ -26,6 +27,8 @@ export interface Fault {
   retryAfterMs?: number;
   /** The provider did no work on the request, so it cost nothing. */
   refused: boolean;
+  /** The reply stopped with no word from the provider, who may have gone on, and may bill thinking that we never saw. */
+  brokeOff?: boolean;
   /** A server can fail in this way on something in the request, and then does so each time. */
   mayBeContent?: boolean;
   sizes?: Sizes;
@@ -42,6 +45,8 @@ interface Row {
 }
 
 const ACCOUNT_AND_LOAD_STATUSES = [402, 429, 503, 529];
+
+const CONNECTION_CODES = /^(UND_ERR_\w+|ECONNRESET|ECONNABORTED|ETIMEDOUT|EPIPE)$/;
 
 const OVERFLOW_WORDS =
   /context[ _](length|window|size|limit)|(prompt|input) is too long|maximum number of tokens allowed|too many input tokens|payload size exceeds/i;
@@ -140,16 +145,18 @@ function messageOf(kind: FaultKind, { status, message, codes }: Evidence, creden
 /** `streaming` says that the provider had accepted the request, and `hasOutput` that some of a reply had come. */
 export function faultOf(
   error: unknown,
-  { streaming, hasOutput }: { streaming: boolean; hasOutput: boolean },
+  { streaming: isOpen, hasOutput }: { streaming: boolean; hasOutput: boolean },
   credentials: string[],
 ): Fault {
   const seen = evidenceOf(error);
+  const streaming = isOpen || seen.wasAccepted === true;
   const kind = kindOf(seen, streaming);
   return {
     kind,
     message: messageOf(kind, seen, credentials),
     retryAfterMs: seen.retryAfterMs,
     refused: !streaming || (!hasOutput && kind !== 'transient'),
+    brokeOff: streaming && (seen.codes.some((code) => CONNECTION_CODES.test(code)) || seen.message === UNFINISHED),
     mayBeContent: mayBeContent(kind, seen, streaming),
     ...((kind === 'overflow' || kind === 'outputCap') && { sizes: sizesIn(seen.text) }),
   };

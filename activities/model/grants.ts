@@ -1,21 +1,14 @@
 // Holds an attempt to what its handle has set aside for it, or says what more it needs.
 import type { ModelOutcome } from '../../workflows/protocol/jobs.ts';
-import { costAt } from '../../workflows/protocol/money.ts';
 import { noUsage } from '../../workflows/protocol/usage.ts';
 import { isReply } from '../items.ts';
-import { amountsOf, type CallSize, LEAST_REPLY_TOKENS, type LoweredCap, outputWithin, sizeOf } from './call-size.ts';
-import { inputBoundOf, ladderOf, type Materials, type Plan, planOf } from './plan.ts';
+import { amountsOf, type CallSize, type LoweredCap, outputWithin, sizeOf } from './call-size.ts';
+import { lastAnswerFor, type Room } from './last-answer.ts';
+import { inputBoundOf, ladderOf, type Materials, type Plan } from './plan.ts';
 import type { Tariff } from './prices.ts';
 import { outputReserveOf } from './shaping/settings.ts';
 
-/** Results are shortened to leave a last answer this much, or half of its reserve if that is less. */
-const LAST_ANSWER_TOKENS = 1024;
-/** Framing does not shrink with the results, so one cut may not be enough. */
-const SHORTENINGS = 6;
-const SHORTENED = 'tool results were shortened so that the last answer fits its reserve';
-
 type Shortfall = Extract<ModelOutcome, { kind: 'underReserved' }>;
-type Room = Partial<Record<'tokens' | 'nanoUsd', number>>;
 
 export interface Fit {
   plan: Plan;
@@ -38,31 +31,6 @@ function grownSizes(materials: Materials, plan: Plan): Omit<Shortfall, 'kind' | 
   return { baseBytes: Math.max(baseBytes, job.reserved.baseBytes), outputCap, missingTokens };
 }
 
-/** A last answer is to see every result, so each is made shorter until there is room to write one. */
-function shortenedFor(room: Room, materials: Materials, whole: Fit, tariff: Tariff | undefined): Fit {
-  const { job, baseBytes } = materials;
-  const { tokens = Infinity, nanoUsd = Infinity } = room;
-  const { thinking, rates } = whole.size;
-  const half = outputWithin({ tokens: tokens / 2, nanoUsd: nanoUsd / 2 }, { ...whole.size, input: 0 }) - thinking;
-  const reply = Math.max(LEAST_REPLY_TOKENS, Math.min(LAST_ANSWER_TOKENS, half));
-  const wanted = Math.min(whole.size.output, thinking + Math.floor(reply));
-  const input = Math.min(
-    tokens - wanted,
-    rates.input > 0 ? (nanoUsd - costAt(rates, 0, wanted)) / rates.input : Infinity,
-  );
-
-  let [best, { plan }] = [whole, whole];
-  for (let round = 0; round < SHORTENINGS && outputWithin(room, best.size) < wanted; round++) {
-    const share = (0.95 * (input - baseBytes)) / (inputBoundOf(materials, plan) - baseBytes);
-    const form = { ...plan.form, maxChars: Math.max(0, Math.floor(plan.chars * share)) };
-    plan = planOf(materials, { ...job.attempt, ladder: { ...job.attempt.ladder, form } });
-    const size = sizeOf(materials, plan, tariff);
-    const warnings = [...whole.plan.warnings, SHORTENED];
-    if (plan.chars < whole.plan.chars && size.input < best.size.input) best = { plan: { ...plan, warnings }, size };
-  }
-  return best;
-}
-
 export function fitToGrants(materials: Materials, plan: Plan, tariff: Tariff | undefined): Fit | Shortfall {
   const { job } = materials;
   const grown = grownSizes(materials, plan);
@@ -73,7 +41,7 @@ export function fitToGrants(materials: Materials, plan: Plan, tariff: Tariff | u
   });
   const isUnderclaimed = grants.some(({ cut, room }) => !cut && outputWithin(room, whole.size) < whole.size.output);
   const room = Object.assign({}, ...grants.map((grant) => grant.room)) as Room;
-  const fit = job.isLast && !isUnderclaimed && !grown ? shortenedFor(room, materials, whole, tariff) : whole;
+  const fit = job.isLast && !isUnderclaimed && !grown ? lastAnswerFor(room, materials, whole, tariff) : whole;
   const { size } = fit;
   const output = outputWithin(room, size);
 

@@ -38,6 +38,14 @@ function stopOf(allowance: Allowance, room: Amounts, needed: Amounts, problem: s
   return { limit: 'allowance', max, owner: ROOT, description };
 }
 
+/** A call is not refused for good, at a token a byte, by a provider's rate that would take it. */
+function sizeFor(allowance: Allowance, { size, inputEstimate }: HoldRequest): CallSize {
+  const { per, whenSpent, maxUsd, maxTokens = Infinity } = allowance;
+  const isRate = per === 'minute' && whenSpent === 'wait' && maxUsd === undefined;
+  if (!isRate || size.input + size.output <= maxTokens) return size;
+  return { ...size, input: Math.min(size.input, Math.max(maxTokens - size.output, inputEstimate())) };
+}
+
 function judge(allowance: Allowance, { used, held, freesAt }: Standing, size: CallSize): Verdict {
   if (outputWithin(roomOf(allowance, used, held), size) === size.output) return { kind: 'go', output: size.output };
   const [whole, left] = [roomOf(allowance), roomOf(allowance, used)];
@@ -104,15 +112,19 @@ export interface HoldRequest {
   allowances: Allowance[];
   attempt: Attempt;
   size: CallSize;
+  inputEstimate: () => number;
   activity: RunningActivity;
 }
 
-export async function hold({ store, id, allowances, attempt, size, activity }: HoldRequest): Promise<Held | Setback> {
+export async function hold(request: HoldRequest): Promise<Held | Setback> {
+  const { store, id, allowances, attempt, size, activity } = request;
   const at = activity.now();
   let verdict: Verdict | undefined;
   const accounts = allowances.map(accountOf);
   const amounts = await store.hold({ id, accounts, at, lapsesAt: at + LAPSE_MS }, (standings) => {
-    verdict = gravest(allowances.map((allowance, index) => judge(allowance, standings[index] as Standing, size)));
+    verdict = gravest(
+      allowances.map((allowance, index) => judge(allowance, standings[index] as Standing, sizeFor(allowance, request))),
+    );
     return verdict?.kind === 'go' ? amountsOf(size, verdict.output) : null;
   });
   if (!amounts && verdict?.kind === 'wait') return postponed(attempt, verdict, at);

@@ -15,7 +15,7 @@ import { reported } from '../warnings.ts';
 import { modelNameOf } from './dialects.ts';
 import { fitToGrants } from './grants.ts';
 import { afterFault, again, type Setback } from './ladder.ts';
-import { ladderOf, type Materials, planOf } from './plan.ts';
+import { isUnderMoneyLimit, ladderOf, type Materials, planOf } from './plan.ts';
 import { unpriced } from './prices.ts';
 import type { ReplyContext } from './reply.ts';
 import { send } from './send.ts';
@@ -81,7 +81,7 @@ export async function runModel(
   const materials: Materials = { ...prepared, definition, job, past, asked };
   const plan = planOf(materials, job.attempt);
   const tariff = host.prices.tariffOf(plan.target, definition.agent.settings);
-  if (!tariff && (job.granted?.nanoUsd || materials.allowances.some(({ maxUsd }) => maxUsd !== undefined)))
+  if (!tariff && isUnderMoneyLimit(materials))
     return { kind: 'failed', error: unpriced(plan.target.name), usage: noUsage() };
   const fit = fitToGrants(materials, plan, tariff);
   if ('kind' in fit) return fit;

@@ -12,7 +12,7 @@ import { askForSummary, compactionDue } from './compaction.ts';
 import { type Target, targetOf } from './dialects.ts';
 import type { Awaiting } from './hold.ts';
 import { type Shaped, shapeRequest } from './shaping/request.ts';
-import { DEFAULT_OUTPUT_CAP } from './shaping/settings.ts';
+import { capped } from './shaping/settings.ts';
 import { withhold } from './shaping/withhold.ts';
 
 /** A provider mends its faults and a server gets a larger context, so the usual form is tried again after this long. */
@@ -91,9 +91,13 @@ export function planOf(materials: Materials, attempt: Attempt): Plan {
     items: keepSteps === undefined ? items : askForSummary(items, keepSteps),
     offers: toolbox.offers,
     toolsOff: job.toolsOff || keepSteps !== undefined,
-    settings: isCapped ? { ...settings, maxOutputTokens: settings.maxOutputTokens ?? DEFAULT_OUTPUT_CAP } : settings,
+    settings: isCapped ? capped(settings) : settings,
   };
   return { ...shapeRequest(draft, target, form), target, form, items, keepSteps };
+}
+
+export function isUnderMoneyLimit({ job, allowances }: Materials): boolean {
+  return job.granted?.nanoUsd !== undefined || allowances.some(({ maxUsd }) => maxUsd !== undefined);
 }
 
 /** An upper bound on a request's input tokens, since a token is at least a byte. */

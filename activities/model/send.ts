@@ -1,13 +1,13 @@
 // Sends one attempt at most once, within its allowances, and says what it used.
 import type { LiveText } from '../../workflows/protocol/jobs.ts';
-import { estimatedUsage } from '../../workflows/protocol/usage.ts';
+import { estimatedUsage, modelUsage, type Usage } from '../../workflows/protocol/usage.ts';
 import { withFileData } from '../file-data.ts';
 import type { RunningActivity } from '../running-activity.ts';
-import type { LoweredCap } from './call-size.ts';
+import { amountsOf, type LoweredCap } from './call-size.ts';
 import type { Fit } from './grants.ts';
 import { hold } from './hold.ts';
 import { afterLoss, type Setback } from './ladder.ts';
-import { inputEstimateOf, type Materials } from './plan.ts';
+import { inputEstimateOf, isUnderMoneyLimit, type Materials } from './plan.ts';
 import type { Tariff } from './prices.ts';
 import type { ReplyContext } from './reply.ts';
 import { type ModelRequest, type Streamed, streamModel } from './stream.ts';
@@ -51,6 +51,13 @@ function lost({ job }: ReplyContext, { materials, plan, tariff }: Sending): Setb
   return afterLoss(job.attempt, estimatedUsage(plan.target.name, input, 0, nanoUsd));
 }
 
+/** The same goes for a reply that broke off. Or each retry could be billed in full, and counted as next to nothing. */
+function paidInFull({ materials, plan, size }: Sending, output: number, usage: Usage): Usage {
+  if (!isUnderMoneyLimit(materials)) return usage;
+  const { name } = plan.target;
+  return modelUsage(name, usage.byModel[name] ?? {}, Math.max(usage.nanoUsd, amountsOf(size, output).nanoUsd));
+}
+
 export async function send(ctx: ReplyContext, sending: Sending): Promise<(Streamed & { cap?: LoweredCap }) | Setback> {
   const { host, store, job, attemptId } = ctx;
   const { allowances } = sending.materials;
@@ -61,9 +68,18 @@ export async function send(ctx: ReplyContext, sending: Sending): Promise<(Stream
     return lost(ctx, sending);
   }
   const withinGrants = { ...size, output: sending.cap?.output ?? size.output };
+  const inputEstimate = (): number => inputEstimateOf(sending.materials, sending.plan);
   const held =
     allowances.length > 0
-      ? await hold({ store: host.allowanceStore, id, allowances, attempt: job.attempt, size: withinGrants, activity })
+      ? await hold({
+          store: host.allowanceStore,
+          id,
+          allowances,
+          attempt: job.attempt,
+          size: withinGrants,
+          inputEstimate,
+          activity,
+        })
       : undefined;
   if (held && 'kind' in held) return held;
   try {
@@ -73,6 +89,8 @@ export async function send(ctx: ReplyContext, sending: Sending): Promise<(Stream
     const streamed = await streamModel(request);
     // A call that the worker gave up is lost like any other, and its hold counts in full.
     if ('fault' in streamed) activity.handOverIfEvicted();
+    if ('fault' in streamed && streamed.fault.brokeOff)
+      streamed.usage = paidInFull(sending, cap?.output ?? size.output, streamed.usage);
     await held?.settle(streamed.usage);
     return { ...streamed, cap: cap && { ...cap, output: cap.output - size.thinking } };
   } finally {

@@ -168,7 +168,8 @@ async function read(request: ModelRequest, relay: Relay, abortSignal: AbortSigna
   if (hasLostCalls) return { fault: LOST_CALLS, usage };
   if (!finishReason) {
     const message = step.rawFinishReason ? `the reply ended with ${preview(step.rawFinishReason, 80)}` : UNFINISHED;
-    return { fault: { kind: 'transient', message, refused: false, mayBeContent: true }, usage };
+    const brokeOff = !step.rawFinishReason && !count(output);
+    return { fault: { kind: 'transient', message, refused: false, brokeOff, mayBeContent: true }, usage };
   }
 
   const flaws = new Map(relay.flaws);
@@ -211,6 +212,8 @@ export async function streamModel(request: ModelRequest): Promise<Streamed> {
     return await untilAborted(signal, () => read(request, relay, signal));
   } catch (error) {
     const fault = await sorted(signal.aborted || !relay.failure ? error : relay.failure.error);
+    // An interrupt breaks the connection too, but is not asked for again.
+    fault.brokeOff = !request.signal.aborted && (stop.signal.aborted || fault.brokeOff);
     if (fault.refused) return { fault, usage: noUsage() };
     const [input, output] = [request.inputTokens(), estimateTokens(relay.outputBytes)];
     return { fault, usage: priced(request, { input, output, estimated: input + output }, relay.searches) };

@@ -9,7 +9,7 @@ import { inWords } from './plain.ts';
 import { ReplyShaper } from './replies.ts';
 import { inOrder } from './roles.ts';
 import { isSelfContained, settingsFor } from './settings.ts';
-import { shorten } from './shorten.ts';
+import { abridge, shorten } from './shorten.ts';
 import { type Offer, toolsFor } from './tools.ts';
 
 /** A request that is for no model yet. */
@@ -41,7 +41,12 @@ export function shapeRequest({ system, toolsOff, ...draft }: Draft, target: Targ
   const { dialect, name } = target;
   const warnings: string[] = [];
   const tools = toolsFor(target, draft.offers, form.plain === true, warnings);
-  const fitted = shorten(chooseFiles(draft.items, target, form, warnings), form, name, warnings);
+  const fitted = shorten(
+    abridge(chooseFiles(draft.items, target, form, warnings), form.partChars),
+    form,
+    name,
+    warnings,
+  );
   const withFiles = fitted.filter(({ files }) => files.length > 0);
   const chars = charsOf(fitted);
 

@@ -9,6 +9,9 @@ import { isMarker } from './replies.ts';
 /** Under a limit on tokens or money, a cap is always sent. */
 export const DEFAULT_OUTPUT_CAP = 8192;
 
+/** The packages for OpenAI and OpenRouter send these in place of the cap that they are given. */
+const CAP_OPTIONS = ['maxCompletionTokens', 'max_completion_tokens', 'max_tokens'];
+
 /** Where the packages for Anthropic and Bedrock take a thinking budget. They add it to the output cap. */
 const THINKING_OPTIONS = ['thinking', 'reasoningConfig'];
 const LEAST_THINKING_TOKENS = 1024;
@@ -40,9 +43,30 @@ export function thinkingTokensOf(settings: ModelSettings = {}, model?: Model): n
   return thinkingBudgetOf(settings) || Math.round(EARLIER_CLAUDE_OUTPUT * (share ?? 0));
 }
 
+function withoutOptions(settings: ModelSettings, names: string[]): ModelSettings {
+  const providerOptions = Object.entries(settings.providerOptions ?? {}).map(
+    ([key, options = {}]) =>
+      [key, Object.fromEntries(Object.entries(options).filter(([name]) => !names.includes(name)))] as const,
+  );
+  return { ...settings, providerOptions: Object.fromEntries(providerOptions) };
+}
+
+export function withoutThinkingBudget({ reasoning, ...settings }: ModelSettings): ModelSettings {
+  return withoutOptions(settings, THINKING_OPTIONS);
+}
+
+/** With one output cap, which is `maxOutputTokens`. */
+export function capped(settings: ModelSettings): ModelSettings & { maxOutputTokens: number } {
+  const own = Object.values(settings.providerOptions ?? {})
+    .flatMap((each) => CAP_OPTIONS.map((name) => each?.[name]))
+    .find((cap) => typeof cap === 'number');
+  if (own !== undefined) return { ...withoutOptions(settings, CAP_OPTIONS), maxOutputTokens: own };
+  return { ...settings, maxOutputTokens: settings.maxOutputTokens ?? DEFAULT_OUTPUT_CAP };
+}
+
 /** All the output that a call has to reserve for. */
 export function outputReserveOf(settings: ModelSettings | undefined, model: Model | undefined): number {
-  return (settings?.maxOutputTokens ?? DEFAULT_OUTPUT_CAP) + thinkingTokensOf(settings, model);
+  return capped(settings ?? {}).maxOutputTokens + thinkingTokensOf(settings, model);
 }
 
 function openaiOptionsOf({ model }: Target, { providerOptions }: ModelSettings): [string, Record<string, unknown>] {
@@ -80,8 +104,5 @@ export function settingsFor(
   const isBudgeted = (wire === 'anthropic' || wire === 'bedrock') && thinkingBudgetOf(given) > 0;
   if (!isBudgeted || !beganWithoutThinking(messages)) return given;
   warnings.push(`${target.name} went on without thinking, since its calls began with no reasoning that it can read`);
-  const providerOptions = Object.entries(given.providerOptions ?? {}).map(
-    ([key, { thinking, reasoningConfig, ...rest } = {}]) => [key, rest] as const,
-  );
-  return { ...given, providerOptions: Object.fromEntries(providerOptions) };
+  return withoutOptions(given, THINKING_OPTIONS);
 }

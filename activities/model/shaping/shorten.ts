@@ -7,14 +7,16 @@ import {
   isReply,
   type Item,
   mapResults,
+  type MessagePart,
   noteAt,
+  partsOfMessage,
   sum,
   withParts,
 } from '../../items.ts';
 import { partsOf, textOfOutput, withText } from '../../tools/outputs.ts';
 
 /** No result is made shorter than this. */
-const LEAST_CHARS = 256;
+export const LEAST_CHARS = 256;
 const NOTICE_CHARS = 100;
 
 const charsAt = (sizes: number[], level: number): number => sum(sizes.map((size) => Math.min(size, level)));
@@ -36,7 +38,14 @@ function levelFor(sizes: number[], room: number): number {
   return Infinity;
 }
 
-/** Keeps the start and the end, where a log has its verdict, and the files that fit beside them. */
+/** Keeps the start and the end, where a log has its verdict. */
+function cutText(text: string, room: number): string {
+  const tail = Math.floor(room / 4);
+  const notice = `\n[Shortened to fit the context: ${text.length - room} of ${text.length} characters are left out here.]\n`;
+  return (text.slice(0, room - tail) + notice + text.slice(-tail)).toWellFormed();
+}
+
+/** Keeps the files that fit beside the text. */
 function cutTo(output: ToolOutput, level: number): ToolOutput {
   if (charsOfOutput(output) <= level) return output;
   const text = textOfOutput(output);
@@ -49,9 +58,21 @@ function cutTo(output: ToolOutput, level: number): ToolOutput {
     return true;
   });
   if (text.length <= room) return withText(output, `${text}\n[Files are left out to fit the context.]`, files);
-  const tail = Math.floor(room / 4);
-  const notice = `\n[Shortened to fit the context: ${text.length - room} of ${text.length} characters are left out here.]\n`;
-  return withText(output, (text.slice(0, room - tail) + notice + text.slice(-tail)).toWellFormed(), files);
+  return withText(output, cutText(text, room), files);
+}
+
+/** Cuts prompts, replies and the arguments of calls as well as results. */
+export function abridge(items: Item[], level: number | undefined): Item[] {
+  if (level === undefined) return items;
+  const room = level - NOTICE_CHARS;
+  const cut = (part: MessagePart): MessagePart => {
+    if (part.type === 'tool-result') return { ...part, output: cutTo(part.output, level) };
+    if (part.type === 'text' && part.text.length > level) return { ...part, text: cutText(part.text, room) };
+    if (part.type !== 'tool-call') return part;
+    const json = JSON.stringify(part.input ?? {});
+    return json.length > level ? { ...part, input: cutText(json, room) } : part;
+  };
+  return items.map((item) => (item.chars > level ? withParts(item, partsOfMessage(item.message).map(cut)) : item));
 }
 
 function shortened(item: Item, level: number): Item {

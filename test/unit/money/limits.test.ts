@@ -55,6 +55,41 @@ describe('maxUsd', () => {
     expect([chat.bill.usd > 0.25, chat.bill.usd <= 0.3]).toEqual([true, true]);
   });
 
+  test.each([
+    ['openai-chat', { openai: { maxCompletionTokens: 50_000 } }],
+    ['openrouter', { openrouter: { max_tokens: 50_000 } }],
+  ])("a cap among %s's own options is reserved for, and lowered like ours", async (dialect, providerOptions) => {
+    const options = { budget: { maxUsd: 1 }, settings: { providerOptions } };
+    const chat = await metered(() => ({ output: 99_999 }), options, { dialect });
+    const limits = [(await chat.wake('Write')).limit, (await chat.wake('More')).limit];
+    expect([limits, chat.caps()[0], chat.bill.usd <= 1]).toEqual([['maxOutputTokens', 'maxUsd'], 50_000, true]);
+  });
+
+  // The provider bills thinking that it never streamed.
+  describe.each(['openai-responses', 'openai-chat', 'anthropic', 'google', 'bedrock', 'openrouter'])(
+    '%s',
+    (dialect) => {
+      test.each([{ breakAfter: 0 }, { breakAfter: 1 }, { finish: 'none' }, { silentAfter: 1 }])(
+        'replies that end with %j are asked for again only as far as the limit pays for them',
+        async (fault) => {
+          const options = { budget: { maxUsd: 0.3 }, idleTimeoutMs: 'silentAfter' in fault ? 100 : undefined };
+          const chat = await metered(() => ({ text: ['a', 'b'], output: 6000, ...fault }), options, { dialect });
+          expect(await chat.wake('Think')).toMatchObject({ status: 'incomplete', limit: 'maxUsd' });
+          expect([chat.mock.requests.length > 1, chat.bill.usd <= 0.3]).toEqual([true, true]);
+        },
+      );
+    },
+  );
+
+  test.each([{ errorAfter: 1 }, { error: 'overloaded' }])(
+    'a reply that the provider fails with %j costs little',
+    async (fault) => {
+      const script = (_, index) => ({ text: ['a', 'b'], ...(index === 0 && fault) });
+      const chat = await metered(script, { budget: { maxUsd: 1 } }, { dialect: 'anthropic' });
+      expect((await chat.wake('Go')).usd).toBeLessThan(0.01);
+    },
+  );
+
   test('instructions that are longer than was reserved for are held to the limit', async () => {
     const options = { instructions: () => 'Be brief. '.repeat(8000), budget: { maxUsd: 0.15 } };
     const chat = await metered(() => ({ output: 99_999 }), options);
@@ -145,6 +180,35 @@ describe('reserve', () => {
     chat.handle.verb('extend', { maxUsd: 5 });
     expect((await chat.wake('In full')).status).toBe('done');
     expect(chat.mock.requests[2].view.text).not.toContain('Shortened');
+  });
+
+  const thinking = { providerOptions: { anthropic: { thinking: { type: 'enabled', budgetTokens: 16_000 } } } };
+  const long = 'word '.repeat(12_000);
+  test.each([
+    ['a thinking budget', 'anthropic', 'Go', { reasoning: { text: 'Hm' } }, thinking],
+    ['a long prompt', 'openai-chat', long, {}, {}],
+    ['long calls', 'bedrock', 'Go', { toolCalls: [call('read', { long: long.slice(30_000) })], output: 8000 }, {}],
+    ['many steps', 'google', 'Go', { toolCalls: Array(30).fill(call('read', { chars: 1000 })) }, {}],
+  ])('gives an answer in spite of %s', async (_, dialect, prompt, step, settings) => {
+    const script = ({ view }, index) =>
+      view.toolsOff ? { text: 'The answer' } : index < 3 ? { ...reading(), ...step } : { toolCalls: [call('pay')] };
+    // It leaves just the reserve.
+    const pay = toolOf((_, { charge }) => charge({ usd: 0.97 - chat.bill.usd }).then(() => 'a finding'));
+    const budget = { maxUsd: 1, reserve: 0.03 };
+    const chat = await metered(script, { budget, settings, tools: { ...tools, pay } }, { dialect });
+    const result = await chat.wake(`${prompt} Be quick.`);
+    expect(result).toMatchObject({
+      limit: 'maxUsd',
+      text: 'The answer',
+      warnings: [expect.stringContaining('reserve')],
+    });
+    expect(chat.mock.requests.at(-1).view.text).toMatch(/Be quick\.[^]*a finding/);
+    expect([chat.mock.refusals(), result.usd <= 1]).toEqual([[], true]);
+
+    // The next call would be sent all of it again, and must not be sized by the short one.
+    chat.handle.verb('extend', { maxUsd: 0.015 });
+    expect((await chat.wake('More')).text).toBe('The answer');
+    expect([chat.mock.refusals(), chat.snapshot().usdTotal <= 1.015]).toEqual([[], true]);
   });
 
   test('an empty last answer is asked for in words', async () => {
