@@ -2,17 +2,19 @@
 import { log } from '@temporalio/activity';
 import type { Scope } from '../../workflows/protocol/jobs.ts';
 import { toNanoUsd } from '../../workflows/protocol/money.ts';
+import { messageOf } from '../../workflows/protocol/text.ts';
 import { addUsage, modelUsage, noUsage, type Usage } from '../../workflows/protocol/usage.ts';
 import { withTimeout } from '../abort.ts';
 import { accountOf } from '../allowances.ts';
 import { hookContextOf, type Host } from '../host.ts';
-import { allowancesOf } from '../resolve.ts';
+import { allowancesOf, mayPass } from '../resolve.ts';
 import type { RunningActivity } from '../running-activity.ts';
 import type { Charge } from '../tool.ts';
 import type { TreeStore } from '../tree-store.ts';
 import { checkCharge } from '../validate.ts';
 
 const LOOKUP_TIMEOUT_MS = 60_000;
+const LOOKUP_ATTEMPTS = 5;
 
 /** One execution's charges. One that runs again makes the same charges again, so they are told apart by their order. */
 export class Charges {
@@ -60,21 +62,30 @@ export class Charges {
   }
 }
 
-/** Adds an execution's charges to the allowances that limit spend. One for a minute is a provider's rate, and is left alone. */
+/**
+ * Adds an execution's charges to the allowances that limit spend. One for a minute is a provider's rate, and is left alone.
+ * Returns the cause if the worker's function keeps failing to say which they are.
+ */
 export async function countInAllowances(
   host: Host,
   scope: Scope,
   id: string,
   { nanoUsd, tokens, byModel }: Usage,
   activity: RunningActivity,
-): Promise<void> {
+): Promise<string | undefined> {
   const [model = ''] = Object.keys(byModel);
   // Not under the activity's signal: what an interrupted tool spent counts too.
   const allowances = await withTimeout(new AbortController().signal, LOOKUP_TIMEOUT_MS, (signal) =>
     allowancesOf(host, hookContextOf(scope, signal), model),
-  );
+  ).catch((error: unknown) => {
+    // Temporal runs the activity again, which finds the tool's result stored.
+    if (mayPass(error) && activity.attempt < LOOKUP_ATTEMPTS) throw error;
+    return `the charges of ${model} are counted in no allowance, since ${messageOf(error)}`;
+  });
+  if (typeof allowances === 'string') return allowances;
   const accounts = allowances.filter(({ per }) => per !== 'minute').map(accountOf);
   const at = activity.now();
   const spent = { id: `${scope.run} ${scope.tree} ${id}`, accounts, at, lapsesAt: at };
   if (accounts.length > 0) await host.allowanceStore.hold(spent, () => ({ nanoUsd, tokens, requests: 0 }));
+  return undefined;
 }

@@ -120,8 +120,8 @@ async function once(
     return usage ? { ...entry, outcome: { ...entry.outcome, usage } } : entry;
   };
   const { outcome } = (await store.find<CallEntry>(id)) ?? (await store.put(id, await withCharges()));
-  if (outcome.usage) await countInAllowances(host, scope, id, outcome.usage, activity);
-  return outcome;
+  const uncounted = outcome.usage && (await countInAllowances(host, scope, id, outcome.usage, activity));
+  return uncounted ? { ...outcome, uncounted } : outcome;
 }
 
 export function runTool(host: Host, scope: Scope, job: ToolJob, activity: RunningActivity): Promise<ToolOutcome> {

@@ -12,6 +12,9 @@ import { activityNameOf } from '../../workflows/protocol/jobs.ts';
 import { LoneHandle, NOW } from './lone-handle.ts';
 import { type Dialect, type MockOptions, type MockScript, startProviderMock } from './provider-mock.ts';
 
+/** Temporal would go on for ever. */
+const TOOL_ATTEMPTS = 30;
+
 const open: (() => Promise<unknown>)[] = [];
 afterEach(() => Promise.all(open.splice(0).map((close) => close())));
 
@@ -41,11 +44,13 @@ export async function conversation(options: Options, { store = ':memory:', conte
 
   const info = { namespace: 'default', workflowNamespace: 'default' };
   let now = () => NOW;
-  const run = (name, ...args): Promise<any> =>
-    new MockActivityEnvironment({ ...info, currentAttemptScheduledTimestampMs: now() }, { logger }).run(
-      worker.activities[activityNameOf(name)],
-      ...args,
-    );
+  const attempted = (attempt: number, name, args): Promise<any> =>
+    new MockActivityEnvironment({ ...info, attempt, currentAttemptScheduledTimestampMs: now() }, { logger })
+      .run(worker.activities[activityNameOf(name)], ...args)
+      .catch((error) =>
+        name === 'tool' && attempt < TOOL_ATTEMPTS ? attempted(attempt + 1, name, args) : Promise.reject(error),
+      );
+  const run = (name, ...args) => attempted(1, name, args);
   const root = new LoneHandle(createRoot('tree', randomUUID(), { context }, NOW));
   const handle = root.spawn((await run('define', null, { agent: 'peer' })).spec);
   now = () => handle.now;

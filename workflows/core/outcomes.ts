@@ -38,6 +38,7 @@ function hearCall(
 ): void {
   if (!h.turn || !owner) return;
   if (outcome?.usage) h.usage = addUsage(h.usage, outcome.usage);
+  if (outcome?.uncounted) h.turn.plannedEnding = { status: 'error', error: outcome.uncounted };
   if (outcome) return hearTool(h, h.turn, owner.id, outcome);
   const cause = (endingOf(h.turn) ?? (cancel && h.turn.plannedEnding))?.error ?? error;
   failCall(h, owner.id, started ? `Stopped, with its outcome unknown: ${cause}.` : `Not run: ${cause}.`);

@@ -126,8 +126,8 @@ export type Question = Pick<WireRequest, 'kind' | 'prompt' | 'tool' | 'url' | 'd
   timeoutMs?: number;
 };
 
-/** `usage` is what the tool and its hooks charged. */
-export type ToolOutcome = { usage?: Usage } & (
+/** `usage` is what the tool and its hooks charged, and `uncounted` says why no allowance has it. */
+export type ToolOutcome = { usage?: Usage; uncounted?: string } & (
   | { kind: 'result'; ref: string; bytes: number; preview: string; warnings?: string[] }
   | { kind: 'suspended'; question: Question }
   | { kind: 'delegated'; task: Delegation; spec: AgentSpec }

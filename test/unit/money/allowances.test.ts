@@ -75,6 +75,21 @@ test('a call that could never fit does not wait', async () => {
   });
 });
 
+test('a rate takes a call that is too large for it only at a token a byte', async () => {
+  const rate = [{ id: 'a', maxTokens: 30_000, per: 'minute', whenSpent: 'wait' }];
+  const { chat, mock } = await allowed(rate);
+  const prompt = 'word '.repeat(8000);
+  expect([await chat.wake(prompt), await chat.wake('More')]).toMatchObject(Array(2).fill({ status: 'done' }));
+  expect(mock.requests.map(({ view }) => view.outputCap)).toEqual([8192, 8192]);
+  expect((await chat.wake(prompt.repeat(3))).error).toContain('too small for this call');
+});
+
+test('replies that break off are asked for again only as far as the allowance pays for them', async () => {
+  const script = () => ({ text: ['a', 'b'], output: 6000, breakAfter: 1 });
+  const { chat, bill } = await allowed([{ id: 'a', maxUsd: 0.3 }], script);
+  expect([(await chat.wake('Think')).limit, bill.usd <= 0.3]).toEqual(['allowance', true]);
+});
+
 test('each attempt counts under its own model, and one that is refused costs only a request', async () => {
   const script = (_, index) => (index ? { text: 'Hi' } : { error: 'server' });
   const { chat, bill, standing } = await allowed(({ model }) => [{ id: `rate:${model}` }], script);
@@ -92,6 +107,23 @@ test("a tool's charge counts in a tenant's allowance, and not in a rate", async 
   const { limit, usd } = await chat.wake('A');
   expect([limit, (await standing('tenant')).used.nanoUsd / 1e9]).toEqual(['allowance', usd]);
   expect((await standing('rate')).used.tokens).toBeLessThan(1000);
+});
+
+test.each([
+  [2, { status: 'done' }],
+  [Infinity, { status: 'error', error: expect.stringMatching(/^the charges of tool:pay .* failed: no such model$/) }],
+])("a function that throws %d times for a tool's charge does not hold the turn up", async (throws, ending) => {
+  let runs = 0;
+  const tools = { pay: toolOf((_, { charge }) => (runs++, charge({ usd: 3 }))) };
+  function allowances({ model }) {
+    if (model === 'tool:pay' && throws-- > 0) throw new Error('no such model');
+    return [{ id: 'a' }];
+  }
+  const script = (_, index) => (index ? { text: 'Paid' } : { toolCalls: [call('pay')] });
+  const { chat, standing } = await allowed(allowances, script, { tools });
+  const result = await chat.wake('A');
+  expect(result).toMatchObject(ending);
+  expect([runs, result.usd > 3, (await standing('a')).used.nanoUsd > 3e9]).toEqual([1, true, result.status === 'done']);
 });
 
 test.each([
