@@ -39,17 +39,18 @@ export async function follow(ctx: CommandContext, followed: Followed, first?: Pr
     result = await live.during(wait(result.turn), handle);
   }
   signal.throwIfAborted();
-  return report(ctx, result);
+  return report(ctx, result, handle);
 }
 
-function report({ options }: CommandContext, result: Result): number {
+function report({ options }: CommandContext, result: Result, followed: string): number {
   const open = (request: Request, colour = paint): string =>
     `${requestText(colour, request)}\n${howToAnswer(options, request)}`;
   print(options, result, (colour) => (result.pending ? open(result.pending, colour) : resultText(result)));
   if (result.pending && options.json) note(howToAnswer(options, result.pending));
   for (const line of warningLines(paint, result)) note(line);
   note(resultSummary(paint, result));
-  const hint = howToExtend(options, result);
+  // A run's result names its agent, though the whole tree has ended.
+  const hint = howToExtend(options, { ...result, handle: followed });
   if (hint) note(hint);
   return EXIT[result.status];
 }

@@ -77,6 +77,12 @@ test('a stop and a refused wake print the extend that revives the handle', async
   expect(await coppice(['wake', handle, 'hi'])).toMatchObject({ code: 0 });
 });
 
+test('a run that has ended prints no extend, which would be refused', async () => {
+  await serve();
+  const { code, stderr } = await coppice(['run', 'echo', 'loop', '--max-tokens', '10']);
+  expect([code, stderr.includes('To allow more'), stderr.includes('--when-spent suspend')]).toEqual([4, false, true]);
+});
+
 test('a run that suspends when it is spent goes on after extend', async () => {
   await serve();
   const run = await coppice(['run', 'echo', 'hi', '--max-tokens', '0', '--when-spent', 'suspend']);
