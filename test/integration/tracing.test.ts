@@ -14,7 +14,7 @@ import { startProviderMock } from '../support/provider-mock.ts';
 /** What the AI SDK needs, and how it names things. test/ai7 runs this file on version 7. */
 const SDK = process.env.COPPICE_TEST_AI7_DIR
   ? {
-      telemetry: { integrations: [new (await import('@ai-sdk/otel')).OpenTelemetry()] },
+      telemetry: { integrations: [new (await import('@ai-sdk/otel')).OpenTelemetry({ providerMetadata: true })] },
       spans: { model: /^invoke_agent /, request: /^step / },
       attributes: { agent: 'gen_ai.agent.name', prompt: 'gen_ai.input.messages' },
       firstChunk: [/^chat /, 'gen_ai.client.operation.time_to_first_chunk'] as const,
