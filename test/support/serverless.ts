@@ -57,13 +57,19 @@ export async function conversation(options: Options, { store = ':memory:', conte
   const snapshot = () => VIEWS.snapshot(handle.h, undefined);
   /** The length of each timer that the handle has waited for. */
   const waits: number[] = [];
+  const losses = new Map<string, Promise<unknown>>();
 
   async function settle(): Promise<any> {
     for (;;) {
       const jobs = handle.settle().filter((effect) => effect.type === 'startJob');
       // Through JSON, as through Temporal.
       const asSent = (value) => JSON.parse(JSON.stringify(value ?? null));
-      for (const { job, scope } of jobs) handle.finish(job, asSent(await run(job.name, scope, asSent(job.input))));
+      for (const { job, scope } of jobs) {
+        const start = () => run(job.name, scope, asSent(job.input));
+        if (losses.has(job.name)) await Promise.race([start(), losses.get(job.name)]);
+        losses.delete(job.name);
+        handle.finish(job, asSent(await start()));
+      }
       if (jobs.length > 0) continue;
       const at = nextTimer(handle.h);
       if (at === null) return snapshot().lastResult;
@@ -89,6 +95,8 @@ export async function conversation(options: Options, { store = ':memory:', conte
     waits,
     logged,
     restart,
+    /** The next job of this name is left where it is at `when`, as by a worker that died, and is run again. */
+    lose: (name: string, when: Promise<unknown>) => void losses.set(name, when),
     settle,
     snapshot,
     transcript,

@@ -67,6 +67,13 @@ test('a reply that the end of an allowance cuts off is asked for again in the ne
   expect([bill.cutOff, chat.handle.now >= Date.UTC(2030, 0, 2)]).toEqual([1, true]);
 });
 
+test('calls at the same time do not each take the whole allowance', async () => {
+  const { talk, bill } = await allowed([{ id: 'a', maxUsd: 0.2 }], () => ({ output: 99_999 }));
+  const chats = [await talk(), await talk(), await talk()];
+  await Promise.all(chats.map((chat) => chat.wake('Write')));
+  expect([bill.usd > 0.19, bill.usd <= 0.2]).toEqual([true, true]);
+});
+
 test('a call that could never fit does not wait', async () => {
   const { chat } = await allowed([{ id: 'a', maxTokens: 50, per: 'minute', whenSpent: 'wait' }]);
   expect(await chat.wake('A')).toMatchObject({

@@ -3,6 +3,7 @@ import { agent } from 'coppice';
 import { scriptedModel } from 'coppice/testing';
 import { call, toolOf } from '../../support/agents.ts';
 import { billed, PRICES as prices } from '../../support/billing.ts';
+import { gate } from '../../support/harness.ts';
 import { conversation, provider } from '../../support/serverless.ts';
 
 const tools = { read: toolOf(({ chars = 10 }) => 'word '.repeat(Number(chars) / 5)) };
@@ -89,6 +90,14 @@ describe('maxUsd', () => {
       expect((await chat.wake('Go')).usd).toBeLessThan(0.01);
     },
   );
+
+  test('a call that is lost with its worker costs all that it had reserved', async () => {
+    const script = (_, index) => (index ? { output: 99_999 } : { output: 8192, silent: true });
+    const chat = await metered(script, { budget: { maxUsd: 0.2 } });
+    chat.lose('model', chat.mock.received(1));
+    expect((await chat.wake('Write')).limit).toBe('maxUsd');
+    expect([chat.mock.requests.length, chat.bill.usd <= 0.2]).toEqual([2, true]);
+  });
 
   test('instructions that are longer than was reserved for are held to the limit', async () => {
     const options = { instructions: () => 'Be brief. '.repeat(8000), budget: { maxUsd: 0.15 } };
@@ -275,11 +284,11 @@ describe('extend', () => {
 });
 
 describe('ctx.charge', () => {
-  const paying = (execute, budget = {}) =>
+  const paying = (execute, budget = {}, options = {}) =>
     conversation(
       {
         model: scriptedModel(({ results }) => results[0] ?? { toolCalls: [call('pay')] }, { modelId: 'free' }),
-        tools: { pay: toolOf(execute) },
+        tools: { pay: toolOf(execute, options) },
         budget,
       },
       { prices: { free: { input: 0, output: 0 } } },
@@ -296,6 +305,20 @@ describe('ctx.charge', () => {
       usageByModel: { 'tool:pay': { input: 100 } },
       usdByModel: { 'tool:pay': 0.75 },
     });
+  });
+
+  test.each([true, false])('counts once if its worker dies, with idempotent: %s', async (idempotent) => {
+    const [charged, over] = [gate(), gate()];
+    let runs = 0;
+    const pay = async (_, { charge }) => {
+      await charge({ usd: 0.25 });
+      if (runs++ > 0) return;
+      charged.open();
+      await over.opened;
+    };
+    const chat = await paying(pay, {}, { idempotent });
+    chat.lose('tool', charged.opened);
+    expect([(await chat.wake('Go').finally(over.open)).usd, runs]).toEqual([0.25, idempotent ? 2 : 1]);
   });
 
   test('stops the next call if it spends the limit', async () => {
