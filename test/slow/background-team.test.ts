@@ -1,18 +1,23 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, test } from '@jest/globals';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { call } from '../support/agents.ts';
 import { harness, until } from '../support/harness.ts';
 import { continueAsNew, workflowFaults } from '../support/histories.ts';
 import { workerOptions } from '../support/researchers.ts';
+import { CONTINUE_OFTEN, startTemporal } from '../support/servers.ts';
 import { journalAt, startWorkerProcess } from '../support/worker-process.ts';
 
 const QUICK = { heartbeatMs: 200, heartbeatTimeoutMs: 3000 };
 
+let server: Awaited<ReturnType<typeof startTemporal>>;
+beforeAll(async () => void (server = await startTemporal({ settings: CONTINUE_OFTEN })));
+afterAll(() => server?.stop());
+
 test('a lead directs three researchers while it talks, across a killed worker and a new run', async () => {
   const dir = await mkdtemp(join(tmpdir(), 'coppice-team-'));
-  const kit = await harness({ ...workerOptions({ dir }), ...QUICK, worker: 'none' });
+  const kit = await harness({ ...workerOptions({ dir }), ...QUICK, address: server.address, worker: 'none' });
   const { coppice, client, address, taskQueue, store } = kit;
   const module = new URL('../support/researchers.ts', import.meta.url);
   const worker = await startWorkerProcess(module, { dir }, { connection: { address }, taskQueue, store, ...QUICK });

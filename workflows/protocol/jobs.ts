@@ -147,8 +147,12 @@ export type Question = Pick<WireRequest, 'kind' | 'prompt' | 'tool' | 'url' | 'd
   timeoutMs?: number;
 };
 
-/** `usage` is what the tool and its hooks charged, and `wakes` are those that they set. */
-export type ToolOutcome = { usage?: Usage; wakes?: { prompt?: string; at: string; ifBusy?: IfBusy }[] } & (
+/** `usage` is what the tool and its hooks charged, `uncounted` says why no allowance has it, and `wakes` are those that they set. */
+export type ToolOutcome = {
+  usage?: Usage;
+  uncounted?: string;
+  wakes?: { prompt?: string; at: string; ifBusy?: IfBusy }[];
+} & (
   | { kind: 'control'; control: Control }
   | { kind: 'cleared'; taskQueue: string }
   | { kind: 'result'; ref: string; bytes: number; preview: string; warnings?: string[] }
