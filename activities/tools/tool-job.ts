@@ -147,8 +147,8 @@ async function once(
     return { ...entry, outcome: { ...entry.outcome, ...(usage && { usage }), ...(wakes.length > 0 && { wakes }) } };
   };
   const { outcome } = (await store.find<CallEntry>(id)) ?? (await store.put(id, await withCharges()));
-  if (outcome.usage) await countInAllowances(host, scope, id, outcome.usage, activity);
-  return outcome;
+  const uncounted = outcome.usage && (await countInAllowances(host, scope, id, outcome.usage, activity));
+  return uncounted ? { ...outcome, uncounted } : outcome;
 }
 
 export function runTool(host: Host, scope: Scope, job: ToolJob, activity: RunningActivity): Promise<ToolOutcome> {

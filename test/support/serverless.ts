@@ -12,6 +12,9 @@ import { activityNameOf } from '../../workflows/protocol/jobs.ts';
 import { LoneHandle, NOW } from './lone-handle.ts';
 import { type Dialect, type MockOptions, type MockScript, startProviderMock } from './provider-mock.ts';
 
+/** Temporal would go on for ever. */
+const TOOL_ATTEMPTS = 30;
+
 const open: (() => Promise<unknown>)[] = [];
 afterEach(() => Promise.all(open.splice(0).map((close) => close())));
 
@@ -41,24 +44,32 @@ export async function conversation(options: Options, { store = ':memory:', conte
 
   const info = { namespace: 'default', workflowNamespace: 'default' };
   let now = () => NOW;
-  const run = (name, ...args): Promise<any> =>
-    new MockActivityEnvironment({ ...info, currentAttemptScheduledTimestampMs: now() }, { logger }).run(
-      worker.activities[activityNameOf(name)],
-      ...args,
-    );
+  const attempted = (attempt: number, name, args): Promise<any> =>
+    new MockActivityEnvironment({ ...info, attempt, currentAttemptScheduledTimestampMs: now() }, { logger })
+      .run(worker.activities[activityNameOf(name)], ...args)
+      .catch((error) =>
+        name === 'tool' && attempt < TOOL_ATTEMPTS ? attempted(attempt + 1, name, args) : Promise.reject(error),
+      );
+  const run = (name, ...args) => attempted(1, name, args);
   const root = new LoneHandle(createRoot('tree', randomUUID(), { context }, NOW));
   const handle = root.spawn((await run('define', null, { agent: 'peer' })).spec);
   now = () => handle.now;
   const snapshot = () => VIEWS.snapshot(handle.h, undefined);
   /** The length of each timer that the handle has waited for. */
   const waits: number[] = [];
+  const losses = new Map<string, Promise<unknown>>();
 
   async function settle(): Promise<any> {
     for (;;) {
       const jobs = handle.settle().filter((effect) => effect.type === 'startJob');
       // Through JSON, as through Temporal.
       const asSent = (value) => JSON.parse(JSON.stringify(value ?? null));
-      for (const { job, scope } of jobs) handle.finish(job, asSent(await run(job.name, scope, asSent(job.input))));
+      for (const { job, scope } of jobs) {
+        const start = () => run(job.name, scope, asSent(job.input));
+        if (losses.has(job.name)) await Promise.race([start(), losses.get(job.name)]);
+        losses.delete(job.name);
+        handle.finish(job, asSent(await start()));
+      }
       if (jobs.length > 0) continue;
       const at = nextTimer(handle.h);
       if (at === null) return snapshot().lastResult;
@@ -84,6 +95,8 @@ export async function conversation(options: Options, { store = ':memory:', conte
     waits,
     logged,
     restart,
+    /** The next job of this name is left where it is at `when`, as by a worker that died, and is run again. */
+    lose: (name: string, when: Promise<unknown>) => void losses.set(name, when),
     settle,
     snapshot,
     transcript,

@@ -50,6 +50,9 @@ function hearCall(
     return failCall(h, owner.id, started ? `Stopped, with its outcome unknown: ${cause}.` : `Not run: ${cause}.`);
   }
   if (outcome.usage) h.usage = addUsage(h.usage, outcome.usage);
+  if (outcome.uncounted && h.turn && owner.id >= 0)
+    h.turn.plannedEnding = { status: 'error', error: outcome.uncounted };
+  else if (outcome.uncounted) trace(h, outcome.uncounted);
   for (const wake of cancel ? [] : (outcome.wakes ?? [])) {
     const reply = scheduleWake(h, wake);
     if (!reply.ok) noteRefusal(h, 'wake', reply);

@@ -10,7 +10,7 @@ import { ReplyShaper } from './replies.ts';
 import { inOrder } from './roles.ts';
 import { isSelfContained, settingsFor } from './settings.ts';
 import { canSettle, NOTHING_SETTLED, settle, settledStartOf } from './settled.ts';
-import { shorten } from './shorten.ts';
+import { abridge, shorten } from './shorten.ts';
 import { type Offer, toolsFor } from './tools.ts';
 
 /** A request that is for no model yet. */
@@ -47,7 +47,7 @@ export function shapeRequest({ system, toolsOff, ...draft }: Draft, target: Targ
   const settles = canSettle(target, form, isInWords);
   const start = settles ? settledStartOf(draft.items, target) : NOTHING_SETTLED;
   const rest = draft.items.slice(start.messages.length);
-  const fitted = shorten(chooseFiles(rest, target, form, warnings), form, name, warnings);
+  const fitted = shorten(abridge(chooseFiles(rest, target, form, warnings), form.partChars), form, name, warnings);
   const withFiles = fitted.filter(({ files }) => files.length > 0);
   const chars = start.chars + charsOf(fitted);
 

@@ -3,6 +3,7 @@ import { agent } from 'coppice';
 import { scriptedModel } from 'coppice/testing';
 import { call, toolOf } from '../../support/agents.ts';
 import { billed, PRICES as prices } from '../../support/billing.ts';
+import { gate } from '../../support/harness.ts';
 import { conversation, provider } from '../../support/serverless.ts';
 
 const tools = { read: toolOf(({ chars = 10 }) => 'word '.repeat(Number(chars) / 5)) };
@@ -53,6 +54,49 @@ describe('maxUsd', () => {
     const chat = await metered(script, (mock) => ({ ...models(mock), budget: { maxUsd: 0.3 } }));
     expect((await chat.wake('Write')).limit).toBe('maxUsd');
     expect([chat.bill.usd > 0.25, chat.bill.usd <= 0.3]).toEqual([true, true]);
+  });
+
+  test.each([
+    ['openai-chat', { openai: { maxCompletionTokens: 50_000 } }],
+    ['openrouter', { openrouter: { max_tokens: 50_000 } }],
+  ])("a cap among %s's own options is reserved for, and lowered like ours", async (dialect, providerOptions) => {
+    const options = { budget: { maxUsd: 1 }, settings: { providerOptions } };
+    const chat = await metered(() => ({ output: 99_999 }), options, { dialect });
+    const limits = [(await chat.wake('Write')).limit, (await chat.wake('More')).limit];
+    expect([limits, chat.caps()[0], chat.bill.usd <= 1]).toEqual([['maxOutputTokens', 'maxUsd'], 50_000, true]);
+  });
+
+  // The provider bills thinking that it never streamed.
+  describe.each(['openai-responses', 'openai-chat', 'anthropic', 'google', 'bedrock', 'openrouter'])(
+    '%s',
+    (dialect) => {
+      test.each([{ breakAfter: 0 }, { breakAfter: 1 }, { finish: 'none' }, { silentAfter: 1 }])(
+        'replies that end with %j are asked for again only as far as the limit pays for them',
+        async (fault) => {
+          const options = { budget: { maxUsd: 0.3 }, idleTimeoutMs: 'silentAfter' in fault ? 100 : undefined };
+          const chat = await metered(() => ({ text: ['a', 'b'], output: 6000, ...fault }), options, { dialect });
+          expect(await chat.wake('Think')).toMatchObject({ status: 'incomplete', limit: 'maxUsd' });
+          expect([chat.mock.requests.length > 1, chat.bill.usd <= 0.3]).toEqual([true, true]);
+        },
+      );
+    },
+  );
+
+  test.each([{ errorAfter: 1 }, { error: 'overloaded' }])(
+    'a reply that the provider fails with %j costs little',
+    async (fault) => {
+      const script = (_, index) => ({ text: ['a', 'b'], ...(index === 0 && fault) });
+      const chat = await metered(script, { budget: { maxUsd: 1 } }, { dialect: 'anthropic' });
+      expect((await chat.wake('Go')).usd).toBeLessThan(0.01);
+    },
+  );
+
+  test('a call that is lost with its worker costs all that it had reserved', async () => {
+    const script = (_, index) => (index ? { output: 99_999 } : { output: 8192, silent: true });
+    const chat = await metered(script, { budget: { maxUsd: 0.2 } });
+    chat.lose('model', chat.mock.received(1));
+    expect((await chat.wake('Write')).limit).toBe('maxUsd');
+    expect([chat.mock.requests.length, chat.bill.usd <= 0.2]).toEqual([2, true]);
   });
 
   test('instructions that are longer than was reserved for are held to the limit', async () => {
@@ -147,6 +191,35 @@ describe('reserve', () => {
     expect(chat.mock.requests[2].view.text).not.toContain('Shortened');
   });
 
+  const thinking = { providerOptions: { anthropic: { thinking: { type: 'enabled', budgetTokens: 16_000 } } } };
+  const long = 'word '.repeat(12_000);
+  test.each([
+    ['a thinking budget', 'anthropic', 'Go', { reasoning: { text: 'Hm' } }, thinking],
+    ['a long prompt', 'openai-chat', long, {}, {}],
+    ['long calls', 'bedrock', 'Go', { toolCalls: [call('read', { long: long.slice(30_000) })], output: 8000 }, {}],
+    ['many steps', 'google', 'Go', { toolCalls: Array(30).fill(call('read', { chars: 1000 })) }, {}],
+  ])('gives an answer in spite of %s', async (_, dialect, prompt, step, settings) => {
+    const script = ({ view }, index) =>
+      view.toolsOff ? { text: 'The answer' } : index < 3 ? { ...reading(), ...step } : { toolCalls: [call('pay')] };
+    // It leaves just the reserve.
+    const pay = toolOf((_, { charge }) => charge({ usd: 0.97 - chat.bill.usd }).then(() => 'a finding'));
+    const budget = { maxUsd: 1, reserve: 0.03 };
+    const chat = await metered(script, { budget, settings, tools: { ...tools, pay } }, { dialect });
+    const result = await chat.wake(`${prompt} Be quick.`);
+    expect(result).toMatchObject({
+      limit: 'maxUsd',
+      text: 'The answer',
+      warnings: [expect.stringContaining('reserve')],
+    });
+    expect(chat.mock.requests.at(-1).view.text).toMatch(/Be quick\.[^]*a finding/);
+    expect([chat.mock.refusals(), result.usd <= 1]).toEqual([[], true]);
+
+    // The next call would be sent all of it again, and must not be sized by the short one.
+    chat.handle.verb('extend', { maxUsd: 0.015 });
+    expect((await chat.wake('More')).text).toBe('The answer');
+    expect([chat.mock.refusals(), chat.snapshot().usdTotal <= 1.015]).toEqual([[], true]);
+  });
+
   test('an empty last answer is asked for in words', async () => {
     const model = scriptedModel([{ toolCalls: [call('read')] }, '', 'The answer']);
     const chat = await conversation({ model, tools, budget: { maxTurns: 2, reserve: 0.1 } });
@@ -211,11 +284,11 @@ describe('extend', () => {
 });
 
 describe('ctx.charge', () => {
-  const paying = (execute, budget = {}) =>
+  const paying = (execute, budget = {}, options = {}) =>
     conversation(
       {
         model: scriptedModel(({ results }) => results[0] ?? { toolCalls: [call('pay')] }, { modelId: 'free' }),
-        tools: { pay: toolOf(execute) },
+        tools: { pay: toolOf(execute, options) },
         budget,
       },
       { prices: { free: { input: 0, output: 0 } } },
@@ -232,6 +305,20 @@ describe('ctx.charge', () => {
       usageByModel: { 'tool:pay': { input: 100 } },
       usdByModel: { 'tool:pay': 0.75 },
     });
+  });
+
+  test.each([true, false])('counts once if its worker dies, with idempotent: %s', async (idempotent) => {
+    const [charged, over] = [gate(), gate()];
+    let runs = 0;
+    const pay = async (_, { charge }) => {
+      await charge({ usd: 0.25 });
+      if (runs++ > 0) return;
+      charged.open();
+      await over.opened;
+    };
+    const chat = await paying(pay, {}, { idempotent });
+    chat.lose('tool', charged.opened);
+    expect([(await chat.wake('Go').finally(over.open)).usd, runs]).toEqual([0.25, idempotent ? 2 : 1]);
   });
 
   test('stops the next call if it spends the limit', async () => {
