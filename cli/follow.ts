@@ -39,18 +39,19 @@ export async function follow(ctx: CommandContext, followed: Followed, first?: Pr
     result = await live.during(wait(result.turn), handle);
   }
   signal.throwIfAborted();
-  return report(ctx, result);
+  return report(ctx, result, handle);
 }
 
 /** A handle that `hasClosed` with its turn cannot be extended. */
-export function report({ options }: CommandContext, result: Result, hasClosed = false): number {
+export function report({ options }: CommandContext, result: Result, followed: string, hasClosed = false): number {
   const open = (request: Request, colour = paint): string =>
     `${requestText(colour, request)}\n${howToAnswer(options, request)}`;
   print(options, result, (colour) => (result.pending ? open(result.pending, colour) : resultText(result)));
   if (result.pending && options.json) note(howToAnswer(options, result.pending));
   for (const line of warningLines(paint, result)) note(line);
   note(resultSummary(paint, result));
-  const hint = howToExtend(options, result, hasClosed);
+  // A run's result names its agent, though the whole tree has ended.
+  const hint = howToExtend(options, { ...result, handle: followed }, hasClosed);
   if (hint) note(hint);
   return EXIT[result.status];
 }

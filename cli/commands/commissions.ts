@@ -78,7 +78,7 @@ export async function task(
     while (result.pending && mayPrompt(ctx) && (await promptUntilClosed(ctx, result.pending))) result = await next();
     ctx.signal.throwIfAborted();
     if (result.pending) note(`For the result, once it is answered: ${howToRepeat(options, key)}`);
-    return report(ctx, result, result.handle !== handle);
+    return report(ctx, result, result.handle, result.handle !== handle);
   });
 }
 
