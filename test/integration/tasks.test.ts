@@ -7,7 +7,7 @@ import { z } from 'zod';
 import { LIMITS, WINDOWS } from '../../workflows/protocol/limits.ts';
 import { call, never, scripted, times, toolOf } from '../support/agents.ts';
 import { gate, harness, until } from '../support/harness.ts';
-import { continueAsNew } from '../support/histories.ts';
+import { continueAsNew, runsOf } from '../support/histories.ts';
 import { CONTINUE_OFTEN, startTemporal } from '../support/servers.ts';
 
 /** `echo` says its prompt, after `open()` if that starts with "held". It fails on "flaky" the first time. */
@@ -207,6 +207,9 @@ describe('a name', () => {
       const { id } = await requestOf(tree);
 
       await continueAsNew(client, tree.id);
+      // With a task running, it first waited for a lull in its children's reports.
+      const { events } = (await runsOf(client, tree.id)).at(-2)!.history;
+      expect(events!.filter((event) => event.timerFiredEventAttributes)).not.toEqual([]);
       const second = work(elsewhere());
       await second[0];
       open();

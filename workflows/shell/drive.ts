@@ -27,6 +27,7 @@ const SENDS_IN_FLIGHT = 100;
 const LONG_HISTORY_EVENTS = 8000;
 /** A run can have 2,000 Updates, 10,000 signals, 51,200 events and 50 MiB. */
 const NEAR_HARD_LIMITS = { updates: 1900, signals: 9000, events: 40_000, bytes: 40 * MiB };
+const LULL = { ms: 250, tries: 8 };
 
 function keepTimer(run: WorkflowRun): (at: number | null) => void {
   let armed: { at: number; scope: CancellationScope } | null = null;
@@ -84,9 +85,24 @@ function nextRunInput({ h, deferred, retryInput }: WorkflowRun): [unknown, Carri
   return null;
 }
 
+/**
+ * The server refuses a new run if an event came during the workflow task, and the worker then replays the whole history.
+ * Quick tasks make that likely, so no more are started until their reports have died down. Returns whether to wait.
+ */
+function awaitLull(run: WorkflowRun): () => boolean {
+  let [tries, signals] = [0, -1];
+  return () => {
+    const { running, finished } = run.h.commissions;
+    if (running.length + finished.length === 0 || signals === run.signals || ++tries > LULL.tries) return false;
+    signals = run.signals;
+    run.send(() => sleep(LULL.ms));
+    return true;
+  };
+}
+
 async function drive(run: WorkflowRun): Promise<void> {
   const { h, host } = run;
-  const [setTimer, performEffects] = [keepTimer(run), batchEffects(run)];
+  const [setTimer, performEffects, waitsForLull] = [keepTimer(run), batchEffects(run), awaitLull(run)];
   for (;;) {
     await condition(
       () => host.resetError() !== null || (run.changed && (run.hasUnansweredUpdates || allHandlersFinished())),
@@ -96,7 +112,7 @@ async function drive(run: WorkflowRun): Promise<void> {
     const input = wantsNewRun(run) && !isFinished(h) && nextRunInput(run);
     if (input) {
       // A signal that is still in flight would be lost.
-      if (run.sends === 0) return continueAsNew(...input);
+      if (run.sends === 0 && !waitsForLull()) return continueAsNew(...input);
       continue;
     }
     performEffects();
