@@ -9,7 +9,7 @@ import { nextReport } from './parent/reports.ts';
 import { childOfJob, idOf } from './record/access.ts';
 import { remove } from './record/lists.ts';
 import type { HandleRecord, Job } from './record/record.ts';
-import { earlierContextOf } from './turn/background.ts';
+import { contextOfCall, contextOfChild } from './turn/context.ts';
 import { resultOfTurn } from './turn/results.ts';
 
 export type Effect =
@@ -25,11 +25,11 @@ export type Effect =
 const SETTLED_PER_SIGNAL = 10;
 
 function scopeOf(h: HandleRecord, job: Job): Scope {
-  const context = (job.owner?.kind === 'call' && earlierContextOf(h, job.owner.id)) || h.context;
+  const context = job.owner?.kind === 'call' ? contextOfCall(h, job.owner.id) : h.context;
   const own = { tree: h.tree, run: h.run, handle: h.id, agent: h.agent?.name ?? '', context };
   const child = childOfJob(h, job);
   if (!child) return own;
-  return { ...own, handle: idOf(h, child), agent: child.agent, context: { ...h.context, ...child.launch?.context } };
+  return { ...own, handle: idOf(h, child), agent: child.agent, context: contextOfChild(h, child) };
 }
 
 function* jobEffects(h: HandleRecord): Generator<Effect> {

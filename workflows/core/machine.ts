@@ -27,7 +27,7 @@ import { enforceDeadlines } from './turn/stop.ts';
 import { advanceTurn, launchTask } from './turn/turn.ts';
 import { advanceClosing, beginClosing, requestClose } from './verbs/closing.ts';
 import { advanceReplies, takeVerb } from './verbs/verbs.ts';
-import { fireWakes } from './verbs/wakes.ts';
+import { canFireWakes, fireWakes } from './verbs/wakes.ts';
 
 export type Event =
   | { type: 'order'; order: Order }
@@ -125,7 +125,7 @@ export function advance(h: HandleRecord): void {
     advanceReplies(h);
     enter(h, stateOf(h, advanceClosing(h)));
     advanceReplies(h);
-  } while (dropUnstartedJobs(h));
+  } while (dropUnstartedJobs(h) || canFireWakes(h));
 }
 
 /** Time passes first, so that nothing which comes after a deadline is taken to be in time. */
@@ -155,7 +155,7 @@ export function verb(
 
 /** When the handle next needs a `timer` event. A handle with nothing to do needs none. */
 export function nextTimer(h: HandleRecord): number | null {
-  const times = [h.probe?.at, h.wakes[0]?.at];
+  const times = [h.probe?.at, h.wakes.find(({ at }) => at > h.now)?.at];
   const { turn } = h;
   const isAtWork = turn && !endingOf(turn);
   if (isAtWork || h.background.length > 0) times.push(ceilingOf(h).deadline?.at, h.closing?.by);

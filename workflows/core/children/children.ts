@@ -20,6 +20,7 @@ import type { Child, HandleRecord, Launch } from '../record/record.ts';
 import { tell, verbById } from '../record/replies.ts';
 import { notOpen } from '../requests/answers.ts';
 import { hearRequests } from '../requests/requests.ts';
+import { contextOfChild } from '../turn/context.ts';
 import { advanceProbe } from './probe.ts';
 
 /** Above the number of any message. */
@@ -83,7 +84,7 @@ export function nextOrder(h: HandleRecord, child: Child): Order {
 export function startInput(h: HandleRecord, child: Child, launch: Launch): HandleInput {
   const { tree, run, inboxCap, shutdownMs, depthLimit } = h;
   const { spec: agent, budget, task } = launch;
-  const context = { ...h.context, ...launch.context };
+  const context = contextOfChild(h, child);
   const order = nextOrder(h, child);
   return { tree, run, handle: idOf(h, child), agent, budget, context, inboxCap, shutdownMs, depthLimit, task, order };
 }

@@ -207,7 +207,7 @@ export interface Turn {
   warnings?: string[];
   /** `nextContext` as it would be without the wake that opened the turn, which may yet be refused. */
   contextIfRefused?: Context;
-  /** Its last reply does not fit the output schema, so it cannot end on that. */
+  /** It cannot end on its last reply, which made calls or does not fit the output schema. */
   isUnfit?: true;
   /** No wake has asked for it, so it leaves the inbox alone. */
   isForNotices?: true;
@@ -441,6 +441,8 @@ export interface Launch {
   spec: AgentSpec;
   budget: Budget;
   context?: Context;
+  /** Set for a kept child: the background call whose context it inherits. */
+  call?: number;
   task: Task | null;
 }
 

@@ -33,7 +33,10 @@ function planModelCall(h: HandleRecord, turn: Turn): Ending | null {
   if (left <= 0) return turn.plannedEnding ?? stoppedBy({ limit: 'maxTurns', max, owner: h.id });
   if (h.budget.reserve && max > 1 && left === 1) turn.plannedEnding ??= stoppedBy(stopAt(h, 'maxTurns', max));
   // The last call is to see all the results.
-  if (turn.plannedEnding && awaitBackground(h, turn)) return null;
+  if ((turn.plannedEnding || left === 1) && awaitBackground(h, turn)) {
+    turn.isUnfit = true;
+    return null;
+  }
   const attempt = { number: 1, model: 0, failures: 0 };
   enterPhase(turn, { name: 'modelDue', entry: newEntryId(h), attempt, notBefore: 0 });
   return null;

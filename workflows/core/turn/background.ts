@@ -3,11 +3,11 @@ import type { CallResult, Delegation } from '../../protocol/jobs.ts';
 import { INLINE, inlineBytesPerCall, LIMITS } from '../../protocol/limits.ts';
 import type { AgentSpec, Ending } from '../../protocol/messages.ts';
 import { whole } from '../../protocol/text.ts';
-import type { Context } from '../../protocol/types.ts';
 import { addChild } from '../children/spawn.ts';
 import { childOf, next, trace } from '../record/access.ts';
 import { callAt, isAtWork, moveCall, nameOf } from '../record/calls.ts';
 import type { BackgroundCall, Child, HandleRecord, Origin, Turn } from '../record/record.ts';
+import { dropUnusedContexts } from './context.ts';
 
 /** A result in Coppice's own words. It has a form that every engine's workers can read. */
 export function said(text: string): CallResult {
@@ -18,11 +18,6 @@ export function originOf(h: HandleRecord, id: number): Origin {
   const away = callAt(h, id)?.away;
   if (away) return { step: away.step, index: away.index, inlineBytes: away.inlineBytes };
   return { step: h.head ?? '', index: id, inlineBytes: inlineBytesPerCall(h.turn?.calls.length ?? 1) };
-}
-
-/** The context that a background call began with, if a wake has changed the handle's since. */
-export function earlierContextOf(h: HandleRecord, id: number): Context | undefined {
-  return id < 0 ? h.earlierContexts.find(({ throughCall }) => -id <= throughCall)?.context : undefined;
 }
 
 /** Why the model cannot start more. A notice that it has not seen counts, since the record holds it. */
@@ -53,7 +48,7 @@ export function startInBackground(h: HandleRecord, id: number, task: Delegation,
   const child = addChild(h, next(h, 'child'), {
     spec,
     budget: {},
-    context: earlierContextOf(h, id),
+    ...(background && { call: id < 0 ? id : -next(h, 'call') }),
     task: { key, prompt, inlineBytes: INLINE.noticeBytes, ...(background && { stays: true }) },
   });
   h.slotQueue.push(child.number);
@@ -107,6 +102,5 @@ export function collectNotices(h: HandleRecord): void {
     if (call.stage === 'done') h.notices.push({ id: call.away.name, result: call.result, isQuiet: call.away.isQuiet });
   }
   h.background = h.background.filter(({ stage }) => stage !== 'done');
-  const inUse = new Set(h.background.map(({ away }) => earlierContextOf(h, away.id)));
-  h.earlierContexts = h.earlierContexts.filter(({ context }) => inUse.has(context));
+  dropUnusedContexts(h);
 }

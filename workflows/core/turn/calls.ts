@@ -16,6 +16,7 @@ import type { Child, HandleRecord, Job, Turn } from '../record/record.ts';
 import { requestOf } from '../requests/requests.ts';
 import { abortChild, callForResult, detach, originOf, refuseBackground, startInBackground } from './background.ts';
 import { control } from './controls.ts';
+import { NOT_RUN } from './steering.ts';
 import { warn } from './warnings.ts';
 
 export const isOfTurn = ({ owner }: Job): boolean => !owner || owner.id >= 0;
@@ -99,6 +100,9 @@ export function startReadyCalls(h: HandleRecord): void {
 
 export function hearTool(h: HandleRecord, id: number, { answer }: ToolJob, outcome: ToolOutcome): void {
   const ending = endingOfCall(h, id);
+  // A built-in tool's activity only clears the call, so nothing has been done yet.
+  const isBuiltIn = outcome.kind === 'delegated' || outcome.kind === 'control';
+  if (isBuiltIn && id >= 0 && !answer && h.turn?.steers) return failCall(h, id, NOT_RUN);
   if (outcome.kind === 'result') {
     if (h.turn) warn(h, h.turn, outcome.warnings);
     moveCall(h, id, { stage: 'done', result: { ref: outcome.ref, bytes: outcome.bytes } });

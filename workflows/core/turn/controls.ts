@@ -3,7 +3,7 @@ import type { CallResult, Control } from '../../protocol/jobs.ts';
 import type { Ending } from '../../protocol/messages.ts';
 import { quote } from '../../protocol/quote.ts';
 import { type TextOrRef, preview } from '../../protocol/text.ts';
-import { hasOpenWork, isAtWork, moveCall, nameOf, openWork } from '../record/calls.ts';
+import { callAt, hasOpenWork, isAtWork, moveCall, nameOf, openWork } from '../record/calls.ts';
 import type { Child, HandleRecord, Turn } from '../record/record.ts';
 import { refuseBackground, said, stopCall, stopKept } from './background.ts';
 
@@ -15,9 +15,11 @@ function keptChildren(h: HandleRecord): Child[] {
 }
 
 function hasEnded(h: HandleRecord, id: string): boolean {
-  const call = Number(/#(\d+)$/.exec(id)?.[1] ?? Infinity);
+  const call = Number(/#([1-9]\d*)$/.exec(id)?.[1] ?? Infinity);
+  // The number of an open call under another name is a slip, and that call is still running.
+  const isCall = call <= h.counters.call && !callAt(h, -call);
   const isChild = h.children.some((child) => child.kept && nameOf(child) === id);
-  return call <= h.counters.call || isChild || h.closedChildren.some(({ name, taskKey }) => taskKey && name === id);
+  return isCall || isChild || h.closedChildren.some(({ name, taskKey }) => taskKey && name === id);
 }
 
 function unknown(h: HandleRecord, id: string): CallResult {
@@ -59,11 +61,16 @@ export function control(h: HandleRecord, callId: number, given: Control): void {
 }
 
 export function endWaits(h: HandleRecord, turn: Turn): void {
+  // Another call of the reply may yet start work, and the turn could not go on without it anyway.
+  const mayStartMore = turn.calls.some(
+    ({ stage }) => stage === 'unadmitted' || stage === 'ready' || stage === 'running',
+  );
   turn.calls.forEach((call, index) => {
     if (call.stage !== 'waiting') return;
     const news = new Set(h.notices.flatMap(({ id, isQuiet }) => ((call.ids?.includes(id) ?? !isQuiet) ? id : [])));
     const finish = (text: string): void => moveCall(h, index, { stage: 'done', result: said(text) });
     if (news.size > 0) finish(`There is news of ${[...news].join(', ')}. It follows as a notice.`);
-    else if (!hasOpenWork(h, call.ids)) finish('There is nothing to wait for: none of them is at work.');
+    else if (!mayStartMore && !hasOpenWork(h, call.ids))
+      finish('There is nothing to wait for: none of them is at work.');
   });
 }

@@ -7,19 +7,23 @@ import { childOf, newEntryId } from '../record/access.ts';
 import { moveCall } from '../record/calls.ts';
 import { remove } from '../record/lists.ts';
 import type { HandleRecord, Steer, Turn } from '../record/record.ts';
-import { detach, said } from './background.ts';
+import { detach, refuseBackground, said } from './background.ts';
 import { addContext, changeContext } from './context.ts';
 import { promptItem } from './inbox.ts';
 import { releaseReservations } from './reservation.ts';
 
 /** How long a call that is running may keep a steer from the model. */
 const GRACE_MS = 3_000;
-const NOT_RUN = 'Not run: a new message came first. Make the call again if it is still wanted.';
+export const NOT_RUN = 'Not run: a new message came first. Make the call again if it is still wanted.';
 
 export function refuseSteer(h: HandleRecord, turn: Turn, steer: Steer): Refused | null {
   if (steer.text.bytes > LIMITS.inboxItemBytes) {
     const error = `${h.id} is busy, and a steer may have ${LIMITS.inboxItemBytes} bytes (inboxItemBytes)`;
     return { ok: false, error, limit: 'inboxItemBytes' };
+  }
+  if (turn.calls.some(({ stage }) => stage !== 'done' && stage !== 'waiting') && refuseBackground(h)) {
+    const error = `${h.id} has ${LIMITS.backgroundCalls} background calls open (backgroundCalls), and a steer would add more; answer or interrupt them first`;
+    return { ok: false, error, limit: 'backgroundCalls' };
   }
   const unseen = [...h.unsaved, ...(turn.joined ?? [])].filter((item) => 'user' in item && !item.notices);
   if (jsonBytes([steer, turn.steers, unseen, h.inbox.filter(({ prompt }) => prompt)]) <= LIMITS.inboxBytes) return null;

@@ -4,6 +4,7 @@ import { jsonBytes, type TextOrRef, whole } from '../../protocol/text.ts';
 import type { Reply } from '../../protocol/types.ts';
 import type { Refused, VerbInputs } from '../../protocol/verbs.ts';
 import { isSingleTurn, trace } from '../record/access.ts';
+import { remove } from '../record/lists.ts';
 import { isWorking } from '../record/phase.ts';
 import type { HandleRecord, Turn, VerbRecord } from '../record/record.ts';
 import { noteRefusal } from '../record/replies.ts';
@@ -50,7 +51,9 @@ export function wakeNow(h: HandleRecord, { prompt, context, ifBusy }: Wake, reco
     if (record !== 'due') record.wait = { until: 'admitted', turn: opened.number };
     return null;
   }
-  const item = prompt ? { ...promptItem(whole(prompt)), ...(ifBusy === 'steer' && { once: true as const }) } : undefined;
+  const item = prompt
+    ? { ...promptItem(whole(prompt)), ...(ifBusy === 'steer' && { once: true as const }) }
+    : undefined;
   const refused = item && addItem(h, item, record === 'due');
   if (refused) return refused;
   if (ifBusy === 'interrupt') interrupt(h);
@@ -82,11 +85,18 @@ export function scheduleWake(h: HandleRecord, { at: date, ...wake }: Wake & { at
   return { ok: true };
 }
 
+/** A wake that a busy handle has no room for stays due until there is room, or the turn has ended. */
 export function fireWakes(h: HandleRecord): void {
   if (h.closing) h.wakes.length = 0;
-  for (let first = h.wakes[0]; first && first.at <= h.now; first = h.wakes[0]) {
-    h.wakes.shift();
-    const reply = wakeNow(h, { ...first, at: undefined }, 'due');
+  for (const wake of h.wakes.filter(({ at }) => at <= h.now)) {
+    const reply = wakeNow(h, { ...wake, at: undefined }, 'due');
+    if (reply?.ok === false && reply.limit && h.turn) continue;
+    remove(h.wakes, wake);
     if (reply?.ok === false) noteRefusal(h, 'wake', reply);
   }
+}
+
+/** The turn that a due wake waited for has ended. */
+export function canFireWakes(h: HandleRecord): boolean {
+  return !h.turn && (h.wakes[0]?.at ?? Infinity) <= h.now;
 }
