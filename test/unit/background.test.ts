@@ -64,7 +64,7 @@ describe("a task's last model call", () => {
     const hand = delegated({ maxTurns: 3 });
     reply(hand, [away('export')]);
     reply(hand, [plain('task_stop')]);
-    finish(hand, 'tool', { kind: 'control', control: { verb: 'stop', id: 'export#1' } });
+    finish(hand, 'tool', { kind: 'control', control: { verb: 'stop', id: 'export#1' } }, 1);
     finish(hand, 'tool', RESULT);
     expect(told(hand)).toEqual(['export#1 is stopped.']);
   });

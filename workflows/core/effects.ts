@@ -7,9 +7,9 @@ import { nextOrder, retireIfDone, startInput } from './children/children.ts';
 import { advance } from './machine.ts';
 import { nextReport } from './parent/reports.ts';
 import { childOfJob, idOf } from './record/access.ts';
+import { contextOfCall, contextOfChild } from './record/contexts.ts';
 import { remove } from './record/lists.ts';
 import type { HandleRecord, Job } from './record/record.ts';
-import { contextOfCall, contextOfChild } from './turn/context.ts';
 import { resultOfTurn } from './turn/results.ts';
 
 export type Effect =

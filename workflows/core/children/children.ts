@@ -15,12 +15,12 @@ import {
 import { hearClaim, unspent, withdraw } from '../budget/leases.ts';
 import { ceilingOf } from '../budget/limits.ts';
 import { addJob, childOf, confirmNextReport, idOf, isConfirmed, trace } from '../record/access.ts';
+import { contextOfChild } from '../record/contexts.ts';
 import { keepLast, remove } from '../record/lists.ts';
 import type { Child, HandleRecord, Launch } from '../record/record.ts';
 import { tell, verbById } from '../record/replies.ts';
 import { notOpen } from '../requests/answers.ts';
 import { hearRequests } from '../requests/requests.ts';
-import { contextOfChild } from '../turn/context.ts';
 import { advanceProbe } from './probe.ts';
 
 /** Above the number of any message. */

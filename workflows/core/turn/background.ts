@@ -6,8 +6,8 @@ import { whole } from '../../protocol/text.ts';
 import { addChild } from '../children/spawn.ts';
 import { childOf, next, trace } from '../record/access.ts';
 import { callAt, isAtWork, moveCall, nameOf } from '../record/calls.ts';
+import { dropUnusedContexts } from '../record/contexts.ts';
 import type { BackgroundCall, Child, HandleRecord, Origin, Turn } from '../record/record.ts';
-import { dropUnusedContexts } from './context.ts';
 
 /** A result in Coppice's own words. It has a form that every engine's workers can read. */
 export function said(text: string): CallResult {

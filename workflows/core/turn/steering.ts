@@ -5,10 +5,11 @@ import { jsonBytes, whole } from '../../protocol/text.ts';
 import type { Refused } from '../../protocol/verbs.ts';
 import { childOf, newEntryId } from '../record/access.ts';
 import { moveCall } from '../record/calls.ts';
+import { changeContext } from '../record/contexts.ts';
 import { remove } from '../record/lists.ts';
 import type { HandleRecord, Steer, Turn } from '../record/record.ts';
 import { detach, refuseBackground, said } from './background.ts';
-import { addContext, changeContext } from './context.ts';
+import { addContext } from './context.ts';
 import { promptItem } from './inbox.ts';
 import { releaseReservations } from './reservation.ts';
 
