@@ -76,11 +76,13 @@ function dropOldest(items: Item[], maxChars: number, freshFrom: number): Item[] 
   // In large portions, so that the start of the request stays the same for the provider's cache.
   const portion = Math.max(1, maxChars / 4);
   let excess = Math.ceil((wanted + NOTICE_CHARS - maxChars) / portion) * portion;
-  const lastPrompt = items.findLastIndex(({ message }) => message.role === 'user');
+  const lastOfUser = items.findLastIndex(({ message }) => message.role === 'user');
+  // A notice comes in the user's role, but does not say what is wanted.
+  const lastPrompt = items.findLastIndex(({ message }) => message.role === 'user' && !noticeLinesOf(message).length);
   const endsInResults = items[freshFrom]?.message.role === 'tool';
   let end = endsInResults ? freshFrom - 1 : freshFrom;
   // Calls cannot be shortened. If the last reply's never fit, a later prompt is answered without them.
-  if (endsInResults && lastPrompt > freshFrom && leastCharsOf(items.slice(end)) > maxChars) end = freshFrom + 1;
+  if (endsInResults && lastOfUser > freshFrom && leastCharsOf(items.slice(end)) > maxChars) end = freshFrom + 1;
   const kept: Item[] = [];
   let index = 0;
   // A reply takes its results with it.

@@ -11,6 +11,7 @@ import { targetOf } from '../../../activities/model/dialects.ts';
 import { shapeRequest } from '../../../activities/model/shaping/request.ts';
 import { shorten } from '../../../activities/model/shaping/shorten.ts';
 import { offerOf } from '../../../activities/model/shaping/tools.ts';
+import { noticesMessage } from '../../../activities/notices.ts';
 import { call, toolOf } from '../../support/agents.ts';
 import { DIALECTS } from '../../support/provider-mock.ts';
 import { conversation, provider } from '../../support/serverless.ts';
@@ -141,6 +142,17 @@ describe('shortening', () => {
     const items = [noteAt(0, 'Go'), ...step({ at: 'x'.repeat(5000) }, 'seen'), answer, noteAt(4, 'Well?')];
     const sent = shorten(items, { maxChars: 4100, dropsOldest: true }, 'model', []);
     expect(sent.map(({ position }) => position)).toEqual([0, -1, 3, 4]);
+  });
+
+  test('keeps the last prompt if a notice has followed it', () => {
+    const notice = itemOf(
+      noticesMessage([{ id: 'export#1', status: 'done', output: { type: 'text', value: '3' } }]),
+      4,
+    );
+    const answer = itemOf({ role: 'assistant', content: 'x'.repeat(5000) }, 3);
+    const items = [noteAt(0, 'Hello'), noteAt(1, 'Export, and mail it to Ann'), answer, notice];
+    const sent = shorten(items, { maxChars: 4100, dropsOldest: true }, 'model', []);
+    expect(sent.map(({ position }) => position)).toEqual([0, -1, 1, 4]);
   });
 });
 
