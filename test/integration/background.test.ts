@@ -51,6 +51,23 @@ describe('a background tool', () => {
     });
   });
 
+  test('that asks again gives resume its next request, and one that is stopped ends resume', async () => {
+    const { opened, open } = gate();
+    const execute = (_, { answer }) => (answer?.data ? (open(), never()) : suspend({ prompt: 'How much?' }));
+    const tools = { pay: toolOf(execute, { background: true, needsApproval: true }) };
+    const { coppice } = await harness({ agents: [starter('peer', [call('pay')], { tools })] });
+    const { tree, handle } = await woken(coppice, 'peer');
+    const [request] = await until(async () => (await tree.requests()).length && tree.requests());
+    await handle.wait();
+    const asked = await tree.resume({ id: request.id, ok: true });
+    expect(asked).toMatchObject({ status: 'pending', pending: { prompt: 'How much?' } });
+
+    const resumed = tree.resume({ id: asked.pending.id, ok: true, data: 5 });
+    await opened;
+    await handle.interrupt({ all: true });
+    expect(await resumed).toMatchObject({ status: 'interrupted', error: 'pay#1 was stopped in the background' });
+  });
+
   test('outlasts an interrupt but not one of all, which starts no turn', async () => {
     let signal: AbortSignal;
     const tools = { hang: toolOf((_, ctx) => ((signal = ctx.abortSignal), never()), { background: true }) };

@@ -98,6 +98,14 @@ function sentAway(h: HandleRecord): Survey['sentAway'] {
   });
 }
 
+function unheard(h: HandleRecord): Survey['unheard'] {
+  const calls = h.background.map((call) => {
+    const request = call.stage === 'suspended' ? call.request.id : undefined;
+    return { name: call.away.name, ...(request && { request, passed: h.offers[request] !== 'offered' }) };
+  });
+  return [...calls, ...h.notices.flatMap(({ id, isQuiet }) => (isQuiet ? [] : { name: id }))];
+}
+
 export const VIEWS: { [Name in QueryName]: (h: HandleRecord, input: Queries[Name][0]) => Queries[Name][1] } = {
   snapshot: snapshotOf,
   trace: (h) => h.trace.map(({ line }) => line),
@@ -111,6 +119,7 @@ export const VIEWS: { [Name in QueryName]: (h: HandleRecord, input: Queries[Name
     trace: h.trace,
     requests: VIEWS.requests(h, undefined),
     sentAway: sentAway(h),
+    unheard: unheard(h),
     askFurther: h.children.filter(hasUnlistedRequests).map((child) => idOf(h, child)),
   }),
   'coppice.transcript': positionOf,

@@ -37,6 +37,8 @@ export interface Survey {
   askFurther: string[];
   /** The calls that have been sent to another task queue, by their activity's id. */
   sentAway?: { activityId: string; taskQueue: string; tool: string }[];
+  /** The background calls whose notice is still due to a turn. `passed` says that no hook here may answer the request. */
+  unheard?: { name: string; request?: string; passed?: boolean }[];
 }
 
 /** What a handle had used when it ended, with an estimate for a model call in flight. */
