@@ -151,3 +151,51 @@ test('a wake that is due when the inbox has no room waits for the turn to end, a
   expect(handle.jobs('stash')).toMatchObject([{ input: { text: prompt } }]);
   expect([handle.h.turn.number, handle.h.wakes.length]).toEqual([2, 1]);
 });
+
+test('a deadline aborts a tool in the background of an idle handle', () => {
+  const handle = LoneHandle.root().spawn(specOf('lead', { budget: { maxWallMs: 5000 } }));
+  wake(handle);
+  reply(handle, [away('export')]);
+  reply(handle);
+  handle.now = nextTimer(handle.h);
+  handle.hear({ type: 'timer' });
+  expect([handle.now - NOW, handle.settle()]).toEqual([5000, [{ type: 'cancelJob', job: handle.jobs('tool')[0].id }]]);
+});
+
+test('a call that the background has no room for is not run', () => {
+  const handle = lead();
+  reply(
+    handle,
+    times(LIMITS.backgroundCalls + 1, () => away('export')),
+  );
+  expect(handle.jobs('tool')).toHaveLength(LIMITS.backgroundCalls);
+  expect(told(handle).at(-1)).toMatch(/^Not run: .*\(backgroundCalls\)/);
+});
+
+test("a steer gives a retried model call a new entry, so that a lost attempt's reply is not taken for it", () => {
+  const handle = lead();
+  const entryOf = () => (handle.jobs('model')[0].input as any).entry;
+  const first = entryOf();
+  wake(handle, { ifBusy: 'steer' });
+  const attempt = { number: 2, model: 0, failures: 1 };
+  finish(handle, 'model', { kind: 'retry', usage: replyOf().usage, attempt, afterMs: 0, error: 'lost' });
+  expect(entryOf()).not.toBe(first);
+});
+
+test('a tool that ends after an interrupt of all sets no wake', () => {
+  const handle = lead();
+  reply(handle, [away('remind')]);
+  handle.verb('interrupt', { all: true });
+  finish(handle, 'tool', { ...RESULT, wakes: [{ prompt: 'later', at: new Date(NOW + 1000).toISOString() }] });
+  expect(handle.h.wakes).toEqual([]);
+});
+
+test('a task does not end on a reply that does not fit its schema, though its background work was stopped', () => {
+  const hand = delegated({});
+  reply(hand, [away('export')]);
+  reply(hand, [plain('task_stop')]);
+  finish(hand, 'tool', { kind: 'control', control: { verb: 'stop', id: 'export#1' } }, 1);
+  finish(hand, 'model', replyOf({ correction: 'That does not fit' }));
+  finish(hand, 'tool', RESULT);
+  expect(hand.jobs('model')).toHaveLength(1);
+});
