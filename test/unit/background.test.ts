@@ -199,3 +199,11 @@ test('a task does not end on a reply that does not fit its schema, though its ba
   finish(hand, 'tool', RESULT);
   expect(hand.jobs('model')).toHaveLength(1);
 });
+
+test("a task's turn goes on after an answer while its background work is open", () => {
+  const hand = delegated({});
+  reply(hand, [away('export')]);
+  reply(hand);
+  finish(hand, 'tool', RESULT);
+  expect(hand.jobs('model')).toMatchObject([{ input: { unsaved: [{ notices: [{ id: 'export#1' }] }] } }]);
+});
