@@ -15,6 +15,7 @@ import {
 import { hearClaim, unspent, withdraw } from '../budget/leases.ts';
 import { ceilingOf } from '../budget/limits.ts';
 import { addJob, childOf, confirmNextReport, idOf, isConfirmed, trace } from '../record/access.ts';
+import { contextOfChild } from '../record/contexts.ts';
 import { keepLast, remove } from '../record/lists.ts';
 import type { Child, HandleRecord, Launch } from '../record/record.ts';
 import { tell, verbById } from '../record/replies.ts';
@@ -83,7 +84,7 @@ export function nextOrder(h: HandleRecord, child: Child): Order {
 export function startInput(h: HandleRecord, child: Child, launch: Launch): HandleInput {
   const { tree, run, inboxCap, shutdownMs, depthLimit } = h;
   const { spec: agent, budget, task } = launch;
-  const context = { ...h.context, ...launch.context };
+  const context = contextOfChild(h, child);
   const order = nextOrder(h, child);
   return { tree, run, handle: idOf(h, child), agent, budget, context, inboxCap, shutdownMs, depthLimit, task, order };
 }

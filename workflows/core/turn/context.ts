@@ -4,6 +4,7 @@ import { LIMITS, WINDOWS } from '../../protocol/limits.ts';
 import { jsonBytes } from '../../protocol/text.ts';
 import type { Context } from '../../protocol/types.ts';
 import type { Refused } from '../../protocol/verbs.ts';
+import { changeContext } from '../record/contexts.ts';
 import type { HandleRecord, Turn } from '../record/record.ts';
 
 export function refuseContext(h: HandleRecord, context: Context): Refused | null {
@@ -32,14 +33,6 @@ export function addContext(h: HandleRecord, turn: Turn, context: Context): void 
 
 export function dropOpeningContext(h: HandleRecord, turn: Turn): void {
   if (turn.contextIfRefused) h.nextContext = turn.contextIfRefused;
-}
-
-/** Calls in the background keep the context that they began with. */
-export function changeContext(h: HandleRecord, fields: Context): void {
-  const covered = h.earlierContexts.at(-1)?.throughCall ?? 0;
-  if (h.background.some(({ away }) => -away.id > covered))
-    h.earlierContexts.push({ throughCall: h.counters.call, context: h.context });
-  h.context = { ...h.context, ...fields };
 }
 
 export function takeUpContext(h: HandleRecord, turn: Turn): void {
