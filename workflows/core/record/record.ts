@@ -163,7 +163,7 @@ export type Phase =
   | { name: 'admitting'; report: number }
   /** It waits for its first slot. */
   | { name: 'queued' }
-  | ({ name: 'modelDue'; notBefore: number; quotes?: ByResource<Need> } & ModelCall)
+  | ({ name: 'modelDue'; notBefore: number; quotes?: ByResource<Need>; isQuoteForLast?: true } & ModelCall)
   | ({ name: 'modelRunning' } & ModelCall)
   | { name: 'calls' }
   /** The model has nothing to do, but a task does not end while it has background work. */

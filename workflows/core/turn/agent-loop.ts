@@ -99,7 +99,7 @@ export function hearModel(h: HandleRecord, turn: Turn, call: ModelJob, outcome: 
         outputCap: outcome.outputCap,
         rates: outcome.rates ?? h.agent.rates,
       };
-      enterPhase(turn, { ...again, quotes: outcome.quotes });
+      enterPhase(turn, { ...again, quotes: outcome.quotes, isQuoteForLast: call.isLast });
       return null;
     case 'compacted':
     case 'reply':

@@ -17,9 +17,12 @@ export function needOf(h: HandleRecord, turn: Turn, resource: 'tokens' | 'nanoUs
   if (turn.phase.name !== 'modelDue' || hasTokens !== (resource === 'nanoUsd')) return null;
   const { outputCap = 0, rates = USUAL_RATES } = h.agent ?? {};
   const input = inputBoundOf(h, turn);
-  const { amount = 1, least = 1 } = turn.phase.quotes?.[resource] ?? {};
+  // A call that has become the last answer can be made shorter than the one that was quoted for.
+  const isLast = isOnLastAnswer(h, turn);
+  const quotes = isLast === !!turn.phase.isQuoteForLast ? turn.phase.quotes : undefined;
+  const { amount = 1, least = 1 } = quotes?.[resource] ?? {};
   const estimate = resource === 'tokens' ? input + outputCap : costAt(rates, input, outputCap);
-  return { amount: Math.max(amount, estimate), least, ...(isOnLastAnswer(h, turn) && { last: true }) };
+  return { amount: Math.max(amount, estimate), least, ...(isLast && { last: true }) };
 }
 
 export function releaseReservations(h: HandleRecord): void {

@@ -67,7 +67,11 @@ export function saveTranscript(h: HandleRecord, turn: Turn, { status }: Ending):
   const [drained, results] = [turn.drained.splice(0), takeResults(turn)];
   if (!seen || (status !== 'done' && status !== 'incomplete'))
     h.inbox.unshift(...drained.filter(({ opens, once }) => !opens && !(once && seen)));
-  if (!seen) h.unsaved = [...h.unsaved, ...drained.flatMap(({ opens, text }) => (opens ? [{ user: text }] : []))];
+  if (!seen)
+    h.unsaved = [
+      ...h.unsaved,
+      ...drained.flatMap(({ opens, once, text }) => (opens ? [{ user: text, joins: once }] : [])),
+    ];
   else if (results.length) h.unsaved = [{ results }];
   h.unsaved = [...h.unsaved, ...(turn.joined ?? [])];
   delete turn.joined;

@@ -43,17 +43,16 @@ export function wakeNow(h: HandleRecord, { prompt, context, ifBusy }: Wake, reco
     if (!refused || record !== 'due') return refused ?? { ok: true, turn: turn.number };
   }
   if (isSingleTurn(h) && !(ifBusy === 'steer' && turn?.phase.name === 'queued')) return oneTurnOnly(h);
+  const marks = ifBusy === 'steer' ? ({ once: true } as const) : {};
   if (!turn) {
-    const refused = prompt && addOpeningPrompt(h, prompt);
+    const refused = prompt && addOpeningPrompt(h, prompt, marks);
     if (refused) return refused;
     const opened = queueTurn(h);
     if (context) addOpeningContext(h, opened, context);
     if (record !== 'due') record.wait = { until: 'admitted', turn: opened.number };
     return null;
   }
-  const item = prompt
-    ? { ...promptItem(whole(prompt)), ...(ifBusy === 'steer' && { once: true as const }) }
-    : undefined;
+  const item = prompt ? { ...promptItem(whole(prompt)), ...marks } : undefined;
   const refused = item && addItem(h, item, record === 'due');
   if (refused) return refused;
   if (ifBusy === 'interrupt') interrupt(h);
@@ -64,7 +63,7 @@ export function wakeNow(h: HandleRecord, { prompt, context, ifBusy }: Wake, reco
 /** The parent's `task_send`. */
 export function hearSend(h: HandleRecord, text: TextOrRef): void {
   if (h.turn && isWorking(h.turn)) return addSteer(h, h.turn, { text });
-  h.inbox.push({ ...promptItem(text), ...(h.turn ? { once: true } : { opens: true }) });
+  h.inbox.push({ ...promptItem(text), once: true, ...(!h.turn && { opens: true }) });
   if (h.turn) nextTurnOf(h, h.turn);
   else queueTurn(h);
 }
