@@ -48,8 +48,11 @@ export async function follow(
         const page = await link.once(() => link.client.workflowService.getWorkflowExecutionHistory(request), signal);
         const events = page.history?.events ?? [];
         for (const event of events) {
-          markedRun = event.workflowExecutionStartedEventAttributes?.originalExecutionRunId ?? markedRun;
-          onEvent(kindOf(event), { runId: markedRun, historyLength: Number(event.eventId) });
+          const start = event.workflowExecutionStartedEventAttributes;
+          markedRun = start?.originalExecutionRunId ?? markedRun;
+          // It stands for all that happened in the runs before, which a follower that came late has not seen.
+          const kind = start?.continuedExecutionRunId ? 'workflowExecutionContinued' : kindOf(event);
+          onEvent(kind, { runId: markedRun, historyLength: Number(event.eventId) });
         }
         const nextRun = events.at(-1)?.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;
         nextPageToken = nextRun ? undefined : page.nextPageToken;

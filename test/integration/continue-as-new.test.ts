@@ -2,6 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import type { StartOptions } from 'coppice/client';
+import { nextResult } from '../../client/operations/wait.ts';
+import { Link } from '../../client/transport/link.ts';
 import { deflated, fits, recordOf } from '../../workflows/shell/carry.ts';
 import { crew } from '../support/crew.ts';
 import { harness, until } from '../support/harness.ts';
@@ -194,6 +196,17 @@ test('a long tool holds up neither the children nor the verbs of its handle, and
   expect(await boss.wait()).toMatchObject({ status: 'done', text: 'hold done | note done' });
   expect(await runId()).not.toBe(holding);
   expect(callsTo('hold')).toHaveLength(1);
+});
+
+test('a wait finds a result that came, in an earlier run, just before it began to listen', async () => {
+  const { tree, client, renew } = await setUp();
+  const hand = await tree.spawn('hand');
+  await hand.wake('note');
+  await hand.wait();
+  await renew(hand.id);
+
+  const target = { link: new Link(client, 'unused'), tree: tree.id, handle: hand.id };
+  expect((await nextResult(target, { turn: 1 }, AbortSignal.timeout(20_000))).result.status).toBe('done');
 });
 
 test('a close reaches children that an earlier run started, leaf first', async () => {

@@ -55,7 +55,7 @@ const move = fc.record({
     wait: 4,
     interrupt: 4,
     extend: 4,
-    task: 4,
+    task: 6,
     ask: 1,
     close: 2,
     terminate: 2,

@@ -59,7 +59,7 @@ function extend(world: World, near: Workflow, asked?: ExtensibleLimit): void {
 
 function commission(world: World, workflow: Workflow, verb: 'task' | 'ask'): void {
   if (!workflow.machine.isOnToday || workflow.ended || workflow.h.closing) return;
-  const name = () => (world.chance(0.7) ? `${verb} ${world.upTo(2)}` : undefined);
+  const name = () => (world.chance(0.7) ? `${verb} ${world.upTo(1)}` : undefined);
   const agent = () => (world.chance(0.05) ? 'a9' : world.pick(agentNames(world)));
   const tasks = Array.from({ length: 1 + world.upTo(3) }, () => ({
     key: world.name('task'),
