@@ -2,7 +2,7 @@ import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import ts from 'typescript-eslint';
 
-const FOLDERS = ['activities', 'cli', 'client', 'store', 'worker', 'workflows'];
+const FOLDERS = ['activities', 'cli', 'client', 'store', 'transcripts', 'worker', 'workflows'];
 
 /** Each imports only from those before it. */
 const CORE_FOLDERS = ['record', 'budget', 'requests', 'children', 'commissions', 'turn', 'verbs', 'parent'];
@@ -14,7 +14,7 @@ const NO_NATIVE_MODULE = {
 };
 
 const STORE_TYPES_ONLY = {
-  regex: '^(\\.\\./)+store/',
+  regex: '^(\\.\\./)+store/(?!faults\\.ts)',
   allowTypeImports: true,
   message: 'The client is given an open store, and loads no database driver.',
 };
@@ -58,18 +58,25 @@ export default defineConfig(
   { rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] } },
   { files: ['test/**'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
   mayImport(['cli/**'], ['cli', 'client', 'store', 'worker']),
-  mayImport(['worker/**'], ['worker', 'activities', 'client', 'store']),
-  mayImport(['activities/**'], ['activities', 'store']),
+  mayImport(['worker/**'], ['worker', 'activities', 'client', 'store', 'transcripts']),
+  mayImport(['activities/**'], ['activities', 'store', 'transcripts']),
+  mayImport(['transcripts/**'], ['transcripts', 'store'], NO_NATIVE_MODULE, STORE_TYPES_ONLY),
   mayImport(['store/**'], ['store']),
-  mayImport(['client/**'], ['client', 'store'], NO_NATIVE_MODULE, STORE_TYPES_ONLY),
+  mayImport(['client/**'], ['client', 'store', 'transcripts'], NO_NATIVE_MODULE, STORE_TYPES_ONLY),
   mayImport(
     ['client/operations/**'],
-    ['client', 'store'],
+    ['client', 'store', 'transcripts'],
     NO_NATIVE_MODULE,
     STORE_TYPES_ONLY,
     upwardsOnlyTo('errors.ts|transport/'),
   ),
-  mayImport(['client/transport/**'], ['client'], NO_NATIVE_MODULE, upwardsOnlyTo('errors.ts')),
+  mayImport(
+    ['client/transport/**'],
+    ['client', 'store'],
+    NO_NATIVE_MODULE,
+    STORE_TYPES_ONLY,
+    upwardsOnlyTo('errors.ts'),
+  ),
   mayImport(['workflows/**'], ['workflows'], DETERMINISTIC),
   mayImport(['workflows/protocol/**'], [], DETERMINISTIC, { regex: '^\\.\\./', message: ONE_WAY }),
   mayImport(['workflows/shell/**'], [], DETERMINISTIC, upwardsOnlyTo('core/|protocol/')),

@@ -9,7 +9,7 @@ import {
 import type { Address } from '../workflows/protocol/messages.ts';
 import { Conversations } from './conversations.ts';
 import { defineAll } from './definitions.ts';
-import type { StepEntry, TextEntry } from './entries.ts';
+import type { StepEntry, TextEntry } from '../transcripts/entries.ts';
 import { runErrand } from './errands.ts';
 import { runOnBudget, runOnClose, runOnSpawn, runWaitFor } from './hooks.ts';
 import { type Host, type HostOptions, unknownAgent } from './host.ts';
@@ -46,7 +46,7 @@ function runnersOf(host: Host): Runners {
       const store = host.conversations.storeOf(scope);
       // A worker with another store must not add to a chain that it does not have.
       await host.conversations.load(scope, head);
-      if (unsaved.length) await store.put<StepEntry>(entry, { before: unsaved }, head);
+      if (unsaved.length) await store.put<StepEntry>(entry, { before: unsaved, askedAt: Date.now() }, head);
       return load ? { text: await store.text(load) } : {};
     },
     settle: (scope, job) => runSettle(host, scope, job),

@@ -4,10 +4,17 @@ import { LRUCache } from 'lru-cache';
 import type { Store } from '../store/store.ts';
 import type { Unsaved } from '../workflows/protocol/jobs.ts';
 import type { Address } from '../workflows/protocol/messages.ts';
-import { FILTERED, type Learned, type Range, type Source, type StepEntry, type Withheld } from './entries.ts';
+import {
+  FILTERED,
+  type Learned,
+  type Range,
+  type Source,
+  type StepEntry,
+  type Withheld,
+} from '../transcripts/entries.ts';
 import { compacted, type Item, itemOf, upToDate } from './items.ts';
-import { messagesOf } from './transcript.ts';
-import { TreeStore } from './tree-store.ts';
+import { messagesOf } from '../transcripts/messages.ts';
+import { scopeOf, TreeStore } from '../transcripts/tree-store.ts';
 
 const CACHE_BYTES = 128 * 1024 * 1024;
 const CACHE_ENTRIES = 10_000;
@@ -110,8 +117,8 @@ export class Conversations {
 
   constructor(readonly store: Store) {}
 
-  storeOf({ tree, run }: Pick<Address, 'tree' | 'run'>): TreeStore {
-    return new TreeStore(this.store, { tree: `${activityInfo().namespace}/${tree}`, run });
+  storeOf(address: Pick<Address, 'tree' | 'run'>): TreeStore {
+    return new TreeStore(this.store, scopeOf(activityInfo().namespace, address));
   }
 
   async load(address: Address, head: string | null): Promise<Conversation> {
@@ -120,9 +127,9 @@ export class Conversations {
     if (cached.head === head) return cached;
 
     const store = this.storeOf(address);
-    const { steps, fromStart } = await store.steps(head, cached.head);
-    const draft = { ...draftOf(fromStart ? EMPTY : cached), head };
-    for (const step of steps) {
+    const links = await store.links(head, cached.head);
+    const draft = { ...draftOf(links[0]?.prev === null ? EMPTY : cached), head };
+    for (const { step } of links) {
       const start = draft.end;
       enterTurn(draft, step.summaryIn);
       await addBefore(draft, store, step.before);

@@ -1,10 +1,11 @@
 // The messages of a conversation, each with what a request needs to know of it. They are measured once.
 import type { ModelMessage, ToolResultPart } from 'ai';
-import type { Source, ToolOutput } from './entries.ts';
-import { textPartsOf } from './file-data.ts';
-import { type FileRef, toPart } from './files.ts';
-import { noticeLinesOf } from './notices.ts';
-import { filesOf, orderly, textOfOutput } from './tools/outputs.ts';
+import type { Source, ToolOutput } from '../transcripts/entries.ts';
+import { textPartsOf } from '../transcripts/file-data.ts';
+import { type FileRef, toPart } from '../transcripts/files.ts';
+import { noticeLinesOf } from '../transcripts/notices.ts';
+import { filesOf, textOfOutput } from '../transcripts/output-text.ts';
+import { orderly } from './tools/outputs.ts';
 import { isPlainObject } from './tools/values.ts';
 
 export const CHARS_PER_TOKEN = 4;

@@ -5,7 +5,10 @@ import type { Result, TreeInput } from '../workflows/protocol/types.ts';
 import { parseTreeId } from '../workflows/protocol/verbs.ts';
 import { connect, type ServerOptions } from './transport/connect.ts';
 import { accepted, refusal } from './errors.ts';
+import { Handle } from './handle.ts';
 import { type AllowanceUsage, readAllowance } from './operations/allowance.ts';
+import { openConversation, type OpenOptions } from './operations/conversation.ts';
+import { HOW_TO_OPEN, requireStore } from './operations/from-store.ts';
 import { checkOptions } from './operations/input.ts';
 import { Link } from './transport/link.ts';
 import { listTrees, type TreeInfo } from './operations/list.ts';
@@ -17,7 +20,7 @@ export interface CoppiceOptions {
   client: Client;
   /** Where new trees start. Default: `coppice`. */
   taskQueue?: string;
-  /** The workers' store, from `openStore`, which `allowance` needs. It stays yours to close. */
+  /** The workers' store, from `openStore`, to read conversations and allowances from. It stays yours to close. */
   store?: Store;
 }
 
@@ -37,8 +40,6 @@ function checkTaskQueue(taskQueue: unknown): void {
   throw refusal({ error: 'taskQueue: expected the name of a task queue' });
 }
 
-const HOW_TO_OPEN = "`store: await openStore(location)`, with openStore from 'coppice/store'";
-
 function checkStore(store: Store | undefined): void {
   if (store === undefined || typeof store?.allowances?.read === 'function') return;
   throw refusal({ error: `store: expected an open store, as in ${HOW_TO_OPEN}` });
@@ -48,7 +49,6 @@ function checkStore(store: Store | undefined): void {
 export class Coppice {
   readonly client: Client;
   readonly #link: Link;
-  readonly #store: Store | undefined;
   #ownsConnection = false;
 
   constructor(options: CoppiceOptions) {
@@ -59,8 +59,7 @@ export class Coppice {
       throw refusal({ error: 'Coppice: client: expected a Temporal Client; or use `await Coppice.connect()`' });
     }
     this.client = options.client;
-    this.#store = options.store;
-    this.#link = new Link(options.client, options.taskQueue ?? DEFAULTS.taskQueue);
+    this.#link = new Link(options.client, options.taskQueue ?? DEFAULTS.taskQueue, options.store);
   }
 
   /** Connects as Temporal's `TEMPORAL_*` variables and profiles say, or else to this folder's embedded server. */
@@ -91,7 +90,12 @@ export class Coppice {
   async start(options: StartOptions = {}): Promise<Tree> {
     checkOptions('start', options, [...RUN_OPTIONS, 'agent', 'prompt']);
     const { id, ...input } = options;
-    return this.tree(await startTree(this.#link, id, input));
+    return this.tree((await startTree(this.#link, id, input)).root.tree);
+  }
+
+  /** The handle of the conversation with this id. If it is not live, it is made, with these options. */
+  async open(agent: string, options: OpenOptions): Promise<Handle> {
+    return new Handle(await openConversation(this.#link, agent, options));
   }
 
   /** The tree of that id. Whether it exists shows when it is used. */
@@ -109,8 +113,7 @@ export class Coppice {
 
   /** What all trees have used of an allowance in its present period. It needs the `store` option, and no worker. */
   async allowance(id: string): Promise<AllowanceUsage> {
-    const store = this.#store;
-    if (!store) throw refusal({ error: `allowance: this client has no store. Give it the option ${HOW_TO_OPEN}` });
+    const store = requireStore(this.#link, 'allowance');
     return this.#link.race([() => readAllowance(store, id)]);
   }
 

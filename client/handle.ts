@@ -10,15 +10,17 @@ import type {
   Snapshot,
   TaskOptions,
 } from '../workflows/protocol/types.ts';
+import type { TranscriptMessage } from '../transcripts/pages.ts';
 import { mapBounded } from './transport/async.ts';
+import { runTurn } from './operations/conversation.ts';
 import { task } from './operations/commissions.ts';
-import { readMessages, wholeRequest, wholeSnapshot } from './operations/errands.ts';
+import { wholeRequest, wholeSnapshot } from './operations/read.ts';
 import { checkOptions } from './operations/input.ts';
 import type { Target } from './transport/target.ts';
-import { query } from './transport/query.ts';
 import type { NameOf, OnlyIfAgent, OutputOf, Typed } from '../workflows/protocol/output-type.ts';
 import { stream, type StreamEvent, type StreamOptions } from './operations/stream.ts';
-import { explained, inspect, survey, walk } from './operations/survey.ts';
+import { explained, survey, walk } from './operations/survey.ts';
+import { messages, type MessagesOptions, transcript } from './operations/transcript.ts';
 import { close, send, spawn } from './operations/verbs.ts';
 import { wait, type WaitOptions } from './operations/wait.ts';
 
@@ -41,6 +43,8 @@ export interface WakeOptions extends VerbOptions {
   /** Wakes the handle then, and not now. The Reply has no turn. */
   at?: Date;
 }
+
+export interface TurnOptions extends Omit<WakeOptions, 'at'>, Pick<WaitOptions, 'timeoutMs'> {}
 
 export interface InterruptOptions extends VerbOptions {
   /** Also ends background work and all turns below, and drops the wakes that are set. */
@@ -66,7 +70,7 @@ export class Handle {
   readonly id: string;
   readonly #target: Target;
 
-  /** @internal Handles come from `spawn` and `tree.handle`. */
+  /** @internal Handles come from `open`, `spawn` and `tree.handle`. */
   constructor(target: Target) {
     this.id = target.handle;
     this.#target = target;
@@ -95,6 +99,11 @@ export class Handle {
   /** Starts or queues a turn on the prompt and the inbox. The Reply has the turn's number. */
   wake(prompt?: string, options: WakeOptions = {}): Promise<Reply> {
     return send(this.#target, 'wake', typeof options === 'object' ? { ...options, prompt } : options);
+  }
+
+  /** Wakes the handle, and gives the Result of the turn that sees the prompt. A refusal is thrown, with its `limit`. */
+  run<Agent extends Typed = Typed>(prompt: string, options: TurnOptions = {}): Promise<Result<OutputOf<Agent>>> {
+    return runTurn(this.#target, prompt, options) as Promise<Result<OutputOf<Agent>>>;
   }
 
   /** A turn's Result, with the output of `typeof agent`. */
@@ -148,10 +157,12 @@ export class Handle {
   }
 
   /** The conversation, as the AI SDK's messages. */
-  async transcript(): Promise<ModelMessage[]> {
-    const target = this.#target;
-    const position = inspect(target, (signal) => query(target, 'coppice.transcript', undefined, signal));
-    const { answer } = await explained(target, position);
-    return answer ? readMessages({ ...target, run: answer.run }, answer, null) : [];
+  transcript(): Promise<ModelMessage[]> {
+    return transcript(this.#target);
+  }
+
+  /** A page from the end of the conversation, oldest first, with ids, times and costs. It needs the `store` option. */
+  messages(options: MessagesOptions = {}): Promise<TranscriptMessage[]> {
+    return messages(this.#target, options);
   }
 }

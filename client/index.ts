@@ -24,11 +24,15 @@ export {
   type InterruptOptions,
   type PostOptions,
   type SpawnOptions,
+  type TurnOptions,
   type VerbOptions,
   type WakeOptions,
 } from './handle.ts';
 export type { AllowanceUsage } from './operations/allowance.ts';
+export type { OpenOptions } from './operations/conversation.ts';
 export type { TreeInfo } from './operations/list.ts';
 export type { StreamEvent, StreamOptions } from './operations/stream.ts';
+export type { MessagesOptions } from './operations/transcript.ts';
+export type { TranscriptMessage } from '../transcripts/pages.ts';
 export { Tree } from './tree.ts';
 export type { WaitOptions } from './operations/wait.ts';

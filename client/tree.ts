@@ -14,7 +14,7 @@ import type {
 import { mapBounded } from './transport/async.ts';
 import { ask } from './operations/commissions.ts';
 import { deleteTree } from './operations/delete.ts';
-import { wholeSnapshot } from './operations/errands.ts';
+import { wholeSnapshot } from './operations/read.ts';
 import { refusal } from './errors.ts';
 import { type CloseOptions, Handle, type SpawnOptions, type VerbOptions } from './handle.ts';
 import type { Link } from './transport/link.ts';

@@ -22,7 +22,7 @@ const CHAIN = `
     UNION ALL
     SELECT e.id, e.prev, e.body, depth + 1 FROM chain, LATERAL (
       SELECT id, prev, body FROM coppice_entries WHERE tree = $1 AND run = $2 AND id = chain.prev LIMIT 1
-    ) e WHERE chain.prev IS DISTINCT FROM $4
+    ) e WHERE chain.prev IS DISTINCT FROM $4 AND ($5::bigint IS NULL OR depth + 1 < $5)
   )
   SELECT id, prev, body FROM chain ORDER BY depth DESC`;
 
@@ -75,8 +75,8 @@ function postgresStore(pool: pg.Pool): Store {
       }
       return undefined;
     },
-    async chain({ tree, run }, head, after) {
-      return (await pool.query<Entry>(CHAIN, [tree, run, head, after])).rows;
+    async chain({ tree, run }, head, after, limit) {
+      return (await pool.query<Entry>(CHAIN, [tree, run, head, after, limit ?? null])).rows;
     },
     async putFile({ tree, run }, id, bytes) {
       await pool

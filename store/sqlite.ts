@@ -41,6 +41,7 @@ const CHAIN = `
     UNION ALL
     SELECT e.rowid, e.prev, depth + 1 FROM chain CROSS JOIN entries e
     WHERE e.tree = :tree AND e.run = :run AND e.id = chain.prev AND chain.prev IS NOT :after
+      AND (:limit IS NULL OR depth + 1 < :limit)
   )
   SELECT e.id, e.prev, e.body FROM chain CROSS JOIN entries e WHERE e.rowid = position ORDER BY depth DESC`;
 
@@ -123,7 +124,8 @@ function sqliteStore(db: Database.Database): Store {
         }
         return bodies;
       }),
-    chain: ({ tree, run }, head, after) => whileOpen(() => selectChain.all({ tree, run, head, after }) as Entry[]),
+    chain: ({ tree, run }, head, after, limit) =>
+      whileOpen(() => selectChain.all({ tree, run, head, after, limit: limit ?? null }) as Entry[]),
     putFile: ({ tree, run }, id, bytes) =>
       whileOpen(() => {
         const blob = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);

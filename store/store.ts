@@ -28,9 +28,9 @@ export interface Store {
   get(scope: StoreScope, ids: string[]): Promise<Map<string, string>>;
   /**
    * The entries from the first up to `head`, oldest first; empty if `head` is missing.
-   * If `after` is on that chain, only the entries after it.
+   * If `after` is on that chain, only the entries after it. With `limit`, only so many of the last are read.
    */
-  chain(scope: StoreScope, head: string, after: string | null): Promise<Entry[]>;
+  chain(scope: StoreScope, head: string, after: string | null, limit?: number): Promise<Entry[]>;
   /** Adds the file unless its id is taken. Files and entries do not share ids. */
   putFile(scope: StoreScope, id: string, bytes: Uint8Array): Promise<void>;
   file(scope: StoreScope, id: string): Promise<Uint8Array | undefined>;

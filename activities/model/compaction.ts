@@ -1,7 +1,7 @@
 // The call that replaces a transcript's older steps by a summary.
 import { jsonBytes } from '../../workflows/protocol/text.ts';
 import type { AgentOptions } from '../agent.ts';
-import { type Form, type StepEntry, textOfReply } from '../entries.ts';
+import { type Form, type StepEntry, textOfReply } from '../../transcripts/entries.ts';
 import { charsOf, compacted, isReply, type Item, noteAt, startOfLastSteps, tokensOfFiles } from '../items.ts';
 import { leastCharsOf } from './shaping/shorten.ts';
 import type { Answered } from './stream.ts';

@@ -2,7 +2,7 @@
 // and only then an error. docs/models.md has this as a table.
 import type { Attempt, ModelOutcome } from '../../workflows/protocol/jobs.ts';
 import type { Usage } from '../../workflows/protocol/usage.ts';
-import type { Form, Range, Withheld } from '../entries.ts';
+import type { Form, Range, Withheld } from '../../transcripts/entries.ts';
 import { charsOf, isReply } from '../items.ts';
 import { backoffMs, DEFAULT_RETRIES } from './backoff.ts';
 import { modelNameOf } from './dialects.ts';

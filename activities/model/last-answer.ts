@@ -1,6 +1,6 @@
 // Makes the request for a last answer fit its reserve, giving up as little as it can.
 import { costAt } from '../../workflows/protocol/money.ts';
-import type { Form } from '../entries.ts';
+import type { Form } from '../../transcripts/entries.ts';
 import { type CallSize, LEAST_REPLY_TOKENS, outputWithin, sizeOf } from './call-size.ts';
 import { inputBoundOf, type Materials, type Plan, planOf } from './plan.ts';
 import type { Tariff } from './prices.ts';

@@ -2,11 +2,11 @@
 import type { AssistantModelMessage, ToolCallPart } from 'ai';
 import { LIMITS } from '../../workflows/protocol/limits.ts';
 import { preview } from '../../workflows/protocol/text.ts';
-import type { Source, StepEntry } from '../entries.ts';
-import { type FileSink, toPart } from '../files.ts';
+import type { Source, StepEntry } from '../../transcripts/entries.ts';
+import { type FileSink, toPart } from '../../transcripts/files.ts';
 import { type Item, type MessagePart, partsOfMessage } from '../items.ts';
 import { isPlainObject, wellFormed } from '../tools/values.ts';
-import { callsOf } from '../transcript.ts';
+import { callsOf } from '../../transcripts/messages.ts';
 import { TOOL_NAME } from '../validate.ts';
 import type { Materials, Plan } from './plan.ts';
 import type { ReplyContext } from './reply.ts';

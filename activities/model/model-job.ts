@@ -6,7 +6,7 @@ import { noUsage } from '../../workflows/protocol/usage.ts';
 import { withTimeout } from '../abort.ts';
 import { type Conversation, withUnsaved } from '../conversations.ts';
 import type { Definition } from '../definitions.ts';
-import { type StepEntry, textOfReply } from '../entries.ts';
+import { type StepEntry, textOfReply } from '../../transcripts/entries.ts';
 import { definitionOf, hookContextOf, type Host } from '../host.ts';
 import { allowancesOf, mayPass, modelsOf, ownToolsOf, systemOf, withMcpTools } from '../resolve.ts';
 import type { RunningActivity } from '../running-activity.ts';
@@ -69,6 +69,7 @@ export async function runModel(
   const paidFor = await store.find<StepEntry>(job.entry);
   if (paidFor?.outcome) return paidFor.outcome;
 
+  const askedAt = Date.now();
   const definition = definitionOf(host, scope);
   const past = await host.conversations.load(scope, job.head);
   const before = beforeOf(job, past);
@@ -111,7 +112,7 @@ export async function runModel(
   }
 
   const outcome = { ...step.outcome, ...reported(scope, [...prepared.warnings, ...(step.outcome.warnings ?? [])]) };
-  const ours = stored({ before, ...step, outcome }, job.entry);
+  const ours = stored({ before, askedAt, repliedAt: Date.now(), ...step, outcome }, job.entry);
   const standing = await store.put(job.entry, ours, job.head);
   if (standing !== ours) return standing.outcome as ModelOutcome;
   await host.conversations.extend(scope, past, asked, job.entry, ours);

@@ -1,5 +1,5 @@
 // Works out from a refusal for size how much smaller the next request has to be.
-import type { Form } from '../entries.ts';
+import type { Form } from '../../transcripts/entries.ts';
 import { CHARS_PER_TOKEN } from '../items.ts';
 
 /** In tokens, as far as the provider gave them. `output` is there only if the provider counts the cap. */

@@ -6,7 +6,7 @@ import type { Model } from '../agent.ts';
 import type { Allowance } from '../allowances.ts';
 import type { Conversation } from '../conversations.ts';
 import type { Definition, Toolbox } from '../definitions.ts';
-import type { Form, Withheld } from '../entries.ts';
+import type { Form, Withheld } from '../../transcripts/entries.ts';
 import { charsOf, type Item } from '../items.ts';
 import { askForSummary, compactionDue } from './compaction.ts';
 import { type Target, targetOf } from './dialects.ts';

@@ -5,12 +5,12 @@ import { INLINE, inlineBytesPerCall, LIMITS } from '../../workflows/protocol/lim
 import { textOrRef, preview } from '../../workflows/protocol/text.ts';
 import { nestsTooDeeply } from '../../workflows/protocol/verbs.ts';
 import type { Definition, Toolbox } from '../definitions.ts';
-import { FILTERED, textOfReply } from '../entries.ts';
+import { FILTERED, textOfReply } from '../../transcripts/entries.ts';
 import type { Host } from '../host.ts';
 import { partsOfMessage } from '../items.ts';
-import type { TreeStore } from '../tree-store.ts';
+import type { TreeStore } from '../../transcripts/tree-store.ts';
 import { validated } from '../tools/values.ts';
-import { callsOf } from '../transcript.ts';
+import { callsOf } from '../../transcripts/messages.ts';
 import type { LoweredCap } from './call-size.ts';
 import type { Plan } from './plan.ts';
 import { isProviders } from './shaping/replies.ts';

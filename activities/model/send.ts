@@ -1,7 +1,7 @@
 // Sends one attempt at most once, within its allowances, and says what it used.
 import type { LiveText } from '../../workflows/protocol/jobs.ts';
 import { estimatedUsage, modelUsage, type Usage } from '../../workflows/protocol/usage.ts';
-import { withFileData } from '../file-data.ts';
+import { withFileData } from '../../transcripts/file-data.ts';
 import type { RunningActivity } from '../running-activity.ts';
 import { amountsOf, type LoweredCap } from './call-size.ts';
 import type { Fit } from './grants.ts';

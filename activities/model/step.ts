@@ -2,8 +2,8 @@
 import type { ModelOutcome } from '../../workflows/protocol/jobs.ts';
 import { jsonBytes } from '../../workflows/protocol/text.ts';
 import { estimateTokens } from '../../workflows/protocol/usage.ts';
-import { type Source, type StepEntry, textOfReply } from '../entries.ts';
-import { callsOf } from '../transcript.ts';
+import { type Source, type StepEntry, textOfReply } from '../../transcripts/entries.ts';
+import { callsOf } from '../../transcripts/messages.ts';
 import { summaryEntry } from './compaction.ts';
 import type { Fault } from './faults.ts';
 import { afterFault, controlFor, moreWithheld, otherwise, type Setback } from './ladder.ts';

@@ -2,7 +2,7 @@
 import type { Delegation } from '../../workflows/protocol/jobs.ts';
 import type { Agent } from '../agent.ts';
 import type { Definition } from '../definitions.ts';
-import type { CallEntry, Plan } from '../entries.ts';
+import type { CallEntry, Plan } from '../../transcripts/entries.ts';
 import type { AnyTool } from '../tool.ts';
 import { taskSend, taskStop, taskWait } from './controls.ts';
 import type { Execution } from './execution.ts';

@@ -10,7 +10,7 @@ import { hookContextOf, type Host } from '../host.ts';
 import { allowancesOf, mayPass } from '../resolve.ts';
 import type { RunningActivity } from '../running-activity.ts';
 import type { Charge } from '../tool.ts';
-import type { TreeStore } from '../tree-store.ts';
+import type { TreeStore } from '../../transcripts/tree-store.ts';
 import { checkCharge } from '../validate.ts';
 
 const LOOKUP_TIMEOUT_MS = 60_000;

@@ -3,7 +3,7 @@ import type { Question } from '../../workflows/protocol/jobs.ts';
 import { messageOf } from '../../workflows/protocol/text.ts';
 import type { BeforeTool } from '../agent.ts';
 import type { Toolbox } from '../definitions.ts';
-import type { Plan } from '../entries.ts';
+import type { Plan } from '../../transcripts/entries.ts';
 import { type SuspendOptions, suspensionOf, type ToolContext } from '../tool.ts';
 import { checkSuspension } from '../validate.ts';
 import { restored, shownOf } from './approved-input.ts';

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Control } from '../../workflows/protocol/jobs.ts';
 import { INLINE, LIMITS } from '../../workflows/protocol/limits.ts';
 import { textBytes } from '../../workflows/protocol/text.ts';
-import type { CallEntry } from '../entries.ts';
+import type { CallEntry } from '../../transcripts/entries.ts';
 import type { BuiltInTool } from './built-ins.ts';
 import { forLaterEngine, result } from './endings.ts';
 import type { Execution } from './execution.ts';

@@ -2,12 +2,13 @@
 import type { Question } from '../../workflows/protocol/jobs.ts';
 import { jsonBytes, messageOf, preview } from '../../workflows/protocol/text.ts';
 import { nestsTooDeeply } from '../../workflows/protocol/verbs.ts';
-import type { CallEntry, Plan, TextEntry, ToolOutput } from '../entries.ts';
+import type { CallEntry, Plan, TextEntry, ToolOutput } from '../../transcripts/entries.ts';
 import { tokensOfFiles } from '../items.ts';
 import { reported } from '../warnings.ts';
 import type { BoxedTool } from './clearance.ts';
 import type { Execution } from './execution.ts';
-import { errorOutput, filesOf, fit, outputOf, textOfOutput } from './outputs.ts';
+import { filesOf, textOfOutput } from '../../transcripts/output-text.ts';
+import { errorOutput, fit, outputOf } from './outputs.ts';
 
 const DEFAULT_OUTPUT_BYTES = 256 * 1024;
 /** No budget counts a call's rounds, so a tool that always asks and a `waitFor` that always approves would never end. */

@@ -7,12 +7,12 @@ import { jsonBytes } from '../../workflows/protocol/text.ts';
 import { parseVerb } from '../../workflows/protocol/verbs.ts';
 import { withTimeout } from '../abort.ts';
 import type { Definition } from '../definitions.ts';
-import { READER_FILE_BYTES, withFileData } from '../file-data.ts';
+import { READER_FILE_BYTES, withFileData } from '../../transcripts/file-data.ts';
 import { definitionOf, hookContextOf, type Host } from '../host.ts';
 import type { RunningActivity } from '../running-activity.ts';
-import type { TreeStore } from '../tree-store.ts';
+import type { TreeStore } from '../../transcripts/tree-store.ts';
 import type { ToolContext } from '../tool.ts';
-import { callsOf } from '../transcript.ts';
+import { callsOf } from '../../transcripts/messages.ts';
 import { Charges } from './charges.ts';
 
 const DEFAULT_TIMEOUT_MS = 600_000;

@@ -1,7 +1,8 @@
 // What a tool returns, as the output that is stored for the model.
 import { startOf, utf8Bytes } from '../../workflows/protocol/text.ts';
-import type { ToolOutput } from '../entries.ts';
-import { type FileRef, type FileSink, isBytes, type Part, toPart } from '../files.ts';
+import type { ToolOutput } from '../../transcripts/entries.ts';
+import { type FileSink, isBytes, type Part, toPart } from '../../transcripts/files.ts';
+import { partsOf, textOfOutput } from '../../transcripts/output-text.ts';
 import { kindOf, wellFormed } from './values.ts';
 
 export function errorOutput(value: string): ToolOutput {
@@ -30,22 +31,6 @@ export async function orderly(output: ToolOutput, sink?: FileSink): Promise<Tool
   const parts: Part[] = [];
   for (const part of value) parts.push(await toPart(part, sink));
   return { ...output, type, value: parts };
-}
-
-export function partsOf(output: ToolOutput): Part[] {
-  return output.type === 'content' ? (output.value as Part[]) : [];
-}
-
-export function filesOf(output: ToolOutput): FileRef[] {
-  return partsOf(output).flatMap(({ file }) => file ?? []);
-}
-
-export function textOfOutput(output: ToolOutput): string {
-  if (output.type === 'execution-denied') return output.reason ?? 'The call was denied.';
-  if (output.type !== 'content') return typeof output.value === 'string' ? output.value : JSON.stringify(output.value);
-  return partsOf(output)
-    .map(({ text }) => text)
-    .join('\n');
 }
 
 /** Text in place of an output's own, since part of a JSON value is not JSON. `files` stay with it. */

@@ -2,11 +2,11 @@
 import { activityInfo } from '@temporalio/activity';
 import type { JobInput, JobOutcome, Question, Scope, ToolJob, ToolOutcome } from '../../workflows/protocol/jobs.ts';
 import { messageOf } from '../../workflows/protocol/text.ts';
-import type { CallEntry, Plan } from '../entries.ts';
+import type { CallEntry, Plan } from '../../transcripts/entries.ts';
 import type { Host } from '../host.ts';
 import type { RunningActivity } from '../running-activity.ts';
 import { suspensionOf, type ToolContext } from '../tool.ts';
-import { outputOfTask } from '../transcript.ts';
+import { outputOfTask } from '../../transcripts/messages.ts';
 import { checkTaskQueue } from '../validate.ts';
 import { countInAllowances } from './charges.ts';
 import { type BoxedTool, clear, clearedInput, isOwnApproval, questionOf } from './clearance.ts';

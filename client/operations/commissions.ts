@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { failedResult } from '../../workflows/protocol/blanks.ts';
 import { Caller, type Order } from '../../workflows/protocol/caller.ts';
-import type { Receipt, Settled, SettledFeed, Settlement, TaskInput } from '../../workflows/protocol/commissions.ts';
+import type { Receipt, SettledFeed, Settlement, TaskInput } from '../../workflows/protocol/commissions.ts';
 import type { Answer, AskOptions, Result } from '../../workflows/protocol/types.ts';
 import { parseVerb } from '../../workflows/protocol/verbs.ts';
 import { accepted, refusal } from '../errors.ts';
@@ -11,7 +11,7 @@ import { follow, isOpen, wasTerminated } from '../transport/history.ts';
 import type { Link } from '../transport/link.ts';
 import { query } from '../transport/query.ts';
 import { type Target, workflowOf } from '../transport/target.ts';
-import { runErrand, wholeResult } from './errands.ts';
+import { readSettled, wholeResult } from './read.ts';
 import { checkOptions, parseAsJson } from './input.ts';
 import { inspect, type Located } from './survey.ts';
 import { send } from './verbs.ts';
@@ -63,8 +63,7 @@ class Line {
   async #readStore(keys: string[], signal: AbortSignal): Promise<void> {
     const { target, run, caller } = this;
     for (const left = new Set(keys); left.size > 0;) {
-      const chore = { kind: 'settled' as const, handle: target.handle, keys: [...left] };
-      const found = (await patiently(() => runErrand({ ...target, run, signal }, chore), signal)).value as Settled[];
+      const found = await patiently(() => readSettled({ ...target, run, signal }, [...left]), signal);
       if (found.length === 0) return;
       for (const settled of found) if (left.delete(settled.key)) caller.settle(settled);
     }

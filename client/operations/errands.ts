@@ -1,14 +1,9 @@
-// The client has no store, so it reads what is too long for history through short workflows.
+// Errands: short workflows by which a client has a worker do something, such as read the store.
 import { randomUUID } from 'node:crypto';
-import type { ModelMessage } from 'ai';
-import { withWholeText } from '../../workflows/protocol/caller.ts';
-import type { Errand, Page, Position } from '../../workflows/protocol/jobs.ts';
-import type { WireRequest } from '../../workflows/protocol/messages.ts';
-import { errandPrefixOf, FAILURE, ROOT, WORKFLOW } from '../../workflows/protocol/names.ts';
-import type { WireResult, WireSnapshot } from '../../workflows/protocol/queries.ts';
-import type { Request, Result, Snapshot } from '../../workflows/protocol/types.ts';
+import type { Errand, Page } from '../../workflows/protocol/jobs.ts';
+import { errandPrefixOf, ROOT, WORKFLOW } from '../../workflows/protocol/names.ts';
 import { CoppiceError, hasCode, ifNotFound } from '../errors.ts';
-import { causeNamed, hasFailure, rootMessageOf } from '../transport/faults.ts';
+import { causeNamed, rootMessageOf } from '../transport/faults.ts';
 import { endOf } from '../transport/history.ts';
 import { type Target, workflowOf } from '../transport/target.ts';
 import { stillServed } from '../transport/query.ts';
@@ -54,7 +49,7 @@ export async function runErrand(source: Source, chore: Chore): Promise<{ workflo
   throw new CoppiceError('failed', message, { cause: end.failure });
 }
 
-async function readPages(source: Source, choreAt: (offset: number) => Chore): Promise<string> {
+export async function readPages(source: Source, choreAt: (offset: number) => Chore): Promise<string> {
   let whole = '';
   for (let offset: number | null = 0; offset !== null;) {
     const page = (await runErrand(source, choreAt(offset))).value as Page;
@@ -62,47 +57,4 @@ async function readPages(source: Source, choreAt: (offset: number) => Chore): Pr
     offset = page.next;
   }
   return whole;
-}
-
-function readText(source: Source, ref: string): Promise<string> {
-  return readPages(source, (offset) => ({ kind: 'text', ref, offset }));
-}
-
-/** The messages after the entry `after`, or all of them. */
-export async function readMessages(
-  source: Source,
-  { head, unsaved }: Position,
-  after: string | null,
-): Promise<ModelMessage[]> {
-  if (head === after && unsaved.length === 0) return [];
-  const json = await readPages(source, (offset) => ({ kind: 'messages', head, unsaved, after, offset }));
-  return JSON.parse(json) as ModelMessage[];
-}
-
-export async function wholeRequest(source: Source, { stored, ...request }: WireRequest): Promise<Request> {
-  return stored ? { ...request, ...(JSON.parse(await readText(source, stored.ref)) as Partial<Request>) } : request;
-}
-
-export function isWhole({ stored, pending }: WireResult): boolean {
-  return !stored && !pending?.stored;
-}
-
-export async function wholeResult(source: Source, result: WireResult): Promise<Result> {
-  const whole = await withWholeText(result, (ref) => readText(source, ref));
-  return { ...whole, ...(result.pending && { pending: await wholeRequest(source, result.pending) }) } as Result;
-}
-
-/** What the store cannot give stays a preview, and the snapshot says so. */
-export async function wholeSnapshot(source: Source, snapshot: WireSnapshot): Promise<Snapshot> {
-  const { pendingReq, lastResult } = snapshot;
-  try {
-    return {
-      ...snapshot,
-      pendingReq: pendingReq && (await wholeRequest(source, pendingReq)),
-      lastResult: lastResult && (await wholeResult(source, lastResult)),
-    };
-  } catch (error) {
-    if (!hasFailure(error, FAILURE.missingEntry)) throw error;
-    return { ...snapshot, storeFault: rootMessageOf(error) };
-  }
 }

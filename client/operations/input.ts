@@ -35,3 +35,8 @@ export function checkTurn(what: string, turn: number | undefined): void {
   if (turn === undefined || (Number.isSafeInteger(turn) && turn >= 1)) return;
   throw refusal({ error: `${what}: turn: expected a whole number from 1 up` });
 }
+
+export function checkTimeout(what: string, timeoutMs: number | undefined): void {
+  if (timeoutMs === undefined || (typeof timeoutMs === 'number' && timeoutMs >= 0)) return;
+  throw refusal({ error: `${what}: timeoutMs: expected a number from 0 up` });
+}

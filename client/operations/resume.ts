@@ -3,7 +3,7 @@ import type { Progress, Survey } from '../../workflows/protocol/queries.ts';
 import type { Result } from '../../workflows/protocol/types.ts';
 import { parseVerb } from '../../workflows/protocol/verbs.ts';
 import { accepted, ifNotFound, refusal } from '../errors.ts';
-import { wholeRequest } from './errands.ts';
+import { wholeRequest } from './read.ts';
 import { parseAsJson } from './input.ts';
 import { backOff } from '../transport/async.ts';
 import type { Target } from '../transport/target.ts';

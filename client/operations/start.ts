@@ -8,7 +8,7 @@ import { preview } from '../../workflows/protocol/text.ts';
 import type { Result, TreeInput } from '../../workflows/protocol/types.ts';
 import { parseTreeId, parseTreeInput } from '../../workflows/protocol/verbs.ts';
 import { backOff, sleep, type Task } from '../transport/async.ts';
-import { isWhole, wholeResult } from './errands.ts';
+import { isWhole, wholeResult } from './read.ts';
 import { accepted, hasCode, ifNotFound, refusal } from '../errors.ts';
 import { causeNamed, rootMessageOf } from '../transport/faults.ts';
 import { type End, endOf, isOpen } from '../transport/history.ts';
@@ -87,13 +87,13 @@ async function untilTaken({ link, tree }: Target, runId: string, withinMs: numbe
   throw error;
 }
 
-export async function startTree(link: Link, id: unknown, given: object): Promise<string> {
+export async function startTree(link: Link, id: unknown, given: object): Promise<{ root: Target; isNew: boolean }> {
   const [root, input] = prepare(link, id, given);
   await link.requireWorker(link.taskQueue);
   const launched = await launch(root, input, 'ALLOW_DUPLICATE');
-  if (typeof launched === 'string')
-    await link.race([(signal) => untilTaken(root, launched, deadlines.answerMs, signal)]);
-  return root.tree;
+  const isNew = typeof launched === 'string';
+  if (isNew) await link.race([(signal) => untilTaken(root, launched, deadlines.answerMs, signal)]);
+  return { root, isNew };
 }
 
 function resultIn({ value, failure }: End): WireResult | null {

@@ -6,7 +6,8 @@ import { activityNameOf, type LiveText } from '../../workflows/protocol/jobs.ts'
 import type { Feed } from '../../workflows/protocol/queries.ts';
 import type { Request, Result } from '../../workflows/protocol/types.ts';
 import { sleep } from '../transport/async.ts';
-import { readMessages, type Source, wholeRequest, wholeResult } from './errands.ts';
+import type { Source } from './errands.ts';
+import { readMessages, wholeRequest, wholeResult } from './read.ts';
 import { checkOptions, checkTurn } from './input.ts';
 import type { Target } from '../transport/target.ts';
 import { query } from '../transport/query.ts';

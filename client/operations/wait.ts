@@ -3,10 +3,10 @@ import { failedResult } from '../../workflows/protocol/blanks.ts';
 import type { Progress, WireResult } from '../../workflows/protocol/queries.ts';
 import type { Result } from '../../workflows/protocol/types.ts';
 import { after, backOff, Bell, race, type Task } from '../transport/async.ts';
-import { wholeResult } from './errands.ts';
-import { hasCode, ifNotFound, refusal } from '../errors.ts';
+import { wholeResult } from './read.ts';
+import { hasCode, ifNotFound } from '../errors.ts';
 import { follow, type Mark, wasTerminated } from '../transport/history.ts';
-import { checkOptions, checkTurn } from './input.ts';
+import { checkOptions, checkTimeout, checkTurn } from './input.ts';
 import { type Target, workflowOf } from '../transport/target.ts';
 import { query } from '../transport/query.ts';
 import { explained, inspect, type Located } from './survey.ts';
@@ -108,10 +108,8 @@ export function nextResult(
 export async function wait(target: Target, options: WaitOptions, begun = false): Promise<Result> {
   checkOptions('wait', options, ['turn', 'timeoutMs']);
   checkTurn('wait', options.turn);
+  checkTimeout('wait', options.timeoutMs);
   const { timeoutMs = Infinity } = options;
-  if (typeof timeoutMs !== 'number' || !(timeoutMs >= 0)) {
-    throw refusal({ error: 'wait: timeoutMs: expected a number from 0 up' });
-  }
   const { link } = target;
   const deadline = Date.now() + timeoutMs;
   const timedOut = (turn: number): Result =>

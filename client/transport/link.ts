@@ -1,6 +1,7 @@
 // Every call to Temporal goes through here, to be retried, and to fail with a cause rather than hang.
 import { setMaxListeners } from 'node:events';
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
+import type { Store } from '../../store/store.ts';
 import { after, backOff, race, sleep, type Task } from './async.ts';
 import { CoppiceError } from '../errors.ts';
 import { deadlines } from './deadlines.ts';
@@ -35,13 +36,16 @@ interface WorkerCheck {
 export class Link {
   readonly client: Client;
   readonly taskQueue: string;
+  /** The workers' store, if the client was given it. */
+  readonly store: Store | undefined;
   readonly #closed = new AbortController();
   readonly #tries = new Set<Promise<unknown>>();
   readonly #workerChecks = new Map<string, WorkerCheck>();
   #serverSeenAt = 0;
 
-  constructor(client: Client, taskQueue: string) {
+  constructor(client: Client, taskQueue: string, store?: Store) {
     this.client = client;
+    this.store = store;
     this.taskQueue = taskQueue;
     setMaxListeners(0, this.#closed.signal);
   }

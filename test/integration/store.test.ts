@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { inspect, promisify } from 'node:util';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import Database from 'libsql';
-import { TreeStore } from '../../activities/tree-store.ts';
+import { TreeStore } from '../../transcripts/tree-store.ts';
 import { openStore } from '../../store/open.ts';
 import { freePort } from '../../worker/server/ports.ts';
 import { createDatabase, sql, startPostgres } from '../support/servers.ts';
@@ -88,6 +88,9 @@ describe.each([
     expect(await store.chain(scope, 'c', 'c')).toEqual([]);
     expect(await store.chain(scope, 'c', 'fork')).toEqual(entries);
     expect(await store.chain(scope, 'missing', null)).toEqual([]);
+    expect(await store.chain(scope, 'c', null, 1)).toEqual(entries.slice(2));
+    expect(await store.chain(scope, 'c', null, 2)).toEqual(entries.slice(1));
+    expect(await store.chain(scope, 'c', 'a', 9)).toEqual(entries.slice(1));
   });
 
   test('keeps the lives of a tree apart, and erases them all but no other tree', async () => {

@@ -7,7 +7,7 @@ import { MockActivityEnvironment } from '@temporalio/testing';
 import { DefaultLogger, Runtime } from '@temporalio/worker';
 import Database from 'libsql';
 import { patientStore } from '../../activities/patient-store.ts';
-import { TreeStore } from '../../activities/tree-store.ts';
+import { TreeStore } from '../../transcripts/tree-store.ts';
 import { openStore } from '../../store/open.ts';
 import { call, resultsPerCall, scripted, toolOf, woken } from '../support/agents.ts';
 import { flakyProxy } from '../support/flaky-proxy.ts';

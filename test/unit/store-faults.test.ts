@@ -9,7 +9,7 @@ import { MockActivityEnvironment } from '@temporalio/testing';
 import { DefaultLogger } from '@temporalio/worker';
 import Database from 'libsql';
 import { patience, patientStore } from '../../activities/patient-store.ts';
-import { TreeStore } from '../../activities/tree-store.ts';
+import { TreeStore } from '../../transcripts/tree-store.ts';
 import { openStore } from '../../store/open.ts';
 import { gate } from '../support/harness.ts';
 

@@ -1,4 +1,4 @@
-export type { ToldNotice } from '../../activities/notices.ts';
+export type { ToldNotice } from '../../transcripts/notices.ts';
 export {
   scriptedModel,
   type Script,

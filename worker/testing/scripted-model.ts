@@ -1,6 +1,6 @@
 import { APICallError, type LanguageModel } from 'ai';
 import { untilAborted } from '../../activities/abort.ts';
-import { noticeLinesOf, readNotice, type ToldNotice } from '../../activities/notices.ts';
+import { noticeLinesOf, readNotice, type ToldNotice } from '../../transcripts/notices.ts';
 
 type Model = Extract<LanguageModel, { specificationVersion: 'v3' }>;
 type CallOptions = Parameters<Model['doGenerate']>[0];

@@ -1,8 +1,8 @@
 // Which files a model gets, and where in the request.
-import type { Form } from '../../entries.ts';
-import { type FileRef, nameOf, notShown, type Part } from '../../files.ts';
+import type { Form } from '../../../transcripts/entries.ts';
+import { type FileRef, nameOf, notShown, type Part } from '../../../transcripts/files.ts';
 import { isReply, type Item, itemOf, mapResults, withParts } from '../../items.ts';
-import { partsOf, textOfOutput } from '../../tools/outputs.ts';
+import { partsOf, textOfOutput } from '../../../transcripts/output-text.ts';
 import type { Dialect, Target } from '../dialects.ts';
 
 /** A conversation can hold any number of files that its model does not take, and the newest matter most. */

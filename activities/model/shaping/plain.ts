@@ -1,8 +1,8 @@
 // Calls and results told in words. They are quoted as JSON, so nothing in them can pass for our words or the user's.
 import type { ToolCallPart, ToolResultPart } from 'ai';
-import type { Part } from '../../files.ts';
+import type { Part } from '../../../transcripts/files.ts';
 import { isReply, type Item, itemOf, partsOfMessage } from '../../items.ts';
-import { partsOf, textOfOutput } from '../../tools/outputs.ts';
+import { partsOf, textOfOutput } from '../../../transcripts/output-text.ts';
 
 /** Only their provider can read these fields. */
 const readable = (key: string, value: unknown): unknown => (/^encrypted/i.test(key) ? undefined : value);

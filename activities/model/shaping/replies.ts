@@ -1,7 +1,7 @@
 // Earlier replies as one model gets them. What a provider signed or named goes back to it, and to no other.
 import { createHash, type Hash } from 'node:crypto';
 import type { ToolCallPart, ToolSet } from 'ai';
-import type { Part } from '../../files.ts';
+import type { Part } from '../../../transcripts/files.ts';
 import { isReply, type Item, type MessagePart, partsOfMessage } from '../../items.ts';
 import { isPlainObject } from '../../tools/values.ts';
 import type { Target } from '../dialects.ts';

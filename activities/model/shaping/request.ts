@@ -1,7 +1,7 @@
 // The store keeps what happened. This decides what one model is sent of it, and changes nothing that is stored.
 import type { ModelMessage, ToolSet } from 'ai';
 import type { ModelSettings } from '../../agent.ts';
-import type { Form } from '../../entries.ts';
+import type { Form } from '../../../transcripts/entries.ts';
 import { charsOf, type Item, tokensOfFiles } from '../../items.ts';
 import type { Target } from '../dialects.ts';
 import { chooseFiles, placeResults } from './media.ts';

@@ -1,7 +1,7 @@
 // The order of roles that a model's chat template wants.
 import type { ModelMessage, ToolModelMessage, UserModelMessage } from 'ai';
 import { type Item, partsOfMessage } from '../../items.ts';
-import { callsOf } from '../../transcript.ts';
+import { callsOf } from '../../../transcripts/messages.ts';
 import type { Dialect } from '../dialects.ts';
 import { isProviders } from './replies.ts';
 

@@ -2,7 +2,7 @@
 import type { ModelMessage } from 'ai';
 import type { Model, ModelSettings } from '../../agent.ts';
 import { partsOfMessage } from '../../items.ts';
-import { callsOf } from '../../transcript.ts';
+import { callsOf } from '../../../transcripts/messages.ts';
 import type { Target } from '../dialects.ts';
 import { isMarker } from './replies.ts';
 

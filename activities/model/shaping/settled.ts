@@ -1,6 +1,6 @@
 // Most requests begin with the whole of the one before. Where that needed no shaping, it is not gone through again.
 import type { ModelMessage } from 'ai';
-import type { Form } from '../../entries.ts';
+import type { Form } from '../../../transcripts/entries.ts';
 import { charsOf, type Item } from '../../items.ts';
 import type { Target } from '../dialects.ts';
 

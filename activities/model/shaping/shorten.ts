@@ -1,5 +1,5 @@
 // Brings a request down to the size that its model was found to take.
-import type { Form, ToolOutput } from '../../entries.ts';
+import type { Form, ToolOutput } from '../../../transcripts/entries.ts';
 import {
   CHARS_PER_TOKEN,
   charsOf,
@@ -13,8 +13,9 @@ import {
   sum,
   withParts,
 } from '../../items.ts';
-import { noticeLinesOf, shortenedLine } from '../../notices.ts';
-import { partsOf, textOfOutput, withText } from '../../tools/outputs.ts';
+import { noticeLinesOf, shortenedLine } from '../../../transcripts/notices.ts';
+import { partsOf, textOfOutput } from '../../../transcripts/output-text.ts';
+import { withText } from '../../tools/outputs.ts';
 
 /** No result is made shorter than this. */
 export const LEAST_CHARS = 256;

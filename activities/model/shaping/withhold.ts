@@ -1,8 +1,8 @@
 // Leaves out of a request what no model accepted.
-import type { Withheld } from '../../entries.ts';
+import type { Withheld } from '../../../transcripts/entries.ts';
 import { isReply, type Item, mapResults, noteAt, withParts } from '../../items.ts';
 import { errorOutput } from '../../tools/outputs.ts';
-import { callsOf } from '../../transcript.ts';
+import { callsOf } from '../../../transcripts/messages.ts';
 
 const WHY = 'because no model accepted';
 

@@ -11,7 +11,7 @@ import { targetOf } from '../../../activities/model/dialects.ts';
 import { shapeRequest } from '../../../activities/model/shaping/request.ts';
 import { shorten } from '../../../activities/model/shaping/shorten.ts';
 import { offerOf } from '../../../activities/model/shaping/tools.ts';
-import { noticesMessage } from '../../../activities/notices.ts';
+import { noticesMessage } from '../../../transcripts/notices.ts';
 import { call, toolOf } from '../../support/agents.ts';
 import { DIALECTS } from '../../support/provider-mock.ts';
 import { conversation, provider } from '../../support/serverless.ts';

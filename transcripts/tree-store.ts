@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { ApplicationFailure } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/common';
 import { INLINE } from '../workflows/protocol/limits.ts';
 import { FAILURE } from '../workflows/protocol/names.ts';
 import { type TextOrRef, textOrRef, textBytes, whole } from '../workflows/protocol/text.ts';
@@ -12,6 +12,17 @@ function missingEntry(id: string): Error {
   return ApplicationFailure.retryable(`The store has no entry ${id}. ${rule}.`, FAILURE.missingEntry);
 }
 
+export function scopeOf(namespace: string, { tree, run }: { tree: string; run: string }): StoreScope {
+  return { tree: `${namespace}/${tree}`, run };
+}
+
+/** A step, with its place in the chain. */
+export interface ChainLink {
+  id: string;
+  prev: string | null;
+  step: StepEntry;
+}
+
 /** One tree's part of the store, as JSON. */
 export class TreeStore {
   constructor(
@@ -20,8 +31,7 @@ export class TreeStore {
   ) {}
 
   async find<T>(id: string): Promise<T | undefined> {
-    const body = (await this.store.get(this.scope, [id])).get(id);
-    return body === undefined ? undefined : (JSON.parse(body) as T);
+    return (await this.findAll<T>([id])).get(id);
   }
 
   async findAll<T>(ids: string[]): Promise<Map<string, T>> {
@@ -93,10 +103,10 @@ export class TreeStore {
     return cut && ref ? this.text(ref) : text;
   }
 
-  /** The chain up to `head`; `fromStart` is false if it is only the part after `after`. */
-  async steps(head: string, after: string | null): Promise<{ steps: StepEntry[]; fromStart: boolean }> {
-    const entries = await this.store.chain(this.scope, head, after);
+  /** The chain up to `head`, oldest first: what comes after `after` if that is on it, and at most the last `limit`. */
+  async links(head: string, after: string | null, limit?: number): Promise<ChainLink[]> {
+    const entries = await this.store.chain(this.scope, head, after, limit);
     if (!entries[0]) throw missingEntry(head);
-    return { steps: entries.map(({ body }) => JSON.parse(body) as StepEntry), fromStart: entries[0].prev === null };
+    return entries.map(({ id, prev, body }) => ({ id, prev, step: JSON.parse(body) as StepEntry }));
   }
 }

@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { type FileRef, notShown, type Part, unstoredBytesOf } from './files.ts';
 import type { TreeStore } from './tree-store.ts';
 
-/** Readers get messages through Temporal's history or as a copy, so for them a larger file stays a line of text. */
+/** An errand's messages go through Temporal's history and a tool's are a copy, so there a larger file stays a line of text. */
 export const READER_FILE_BYTES = 1024 * 1024;
 
 /** Each step of a conversation sends its files again. */

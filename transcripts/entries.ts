@@ -56,6 +56,9 @@ export interface Source {
 /** A link of a transcript's chain: what came before a model call, and its reply or summary. */
 export interface StepEntry {
   before: Unsaved[];
+  /** When `before` was sent to the model or saved, and when the reply was stored. 0.1.0 noted neither. */
+  askedAt?: number;
+  repliedAt?: number;
   reply?: AssistantModelMessage;
   /** Why a call cannot run as the model wrote it, by the call's place in the reply. */
   flaws?: Record<number, string>;

@@ -1,7 +1,8 @@
 // Turns store entries into the messages that a model or a reader gets.
 import type { ModelMessage, ToolCallPart, ToolResultPart } from 'ai';
-import type { CallResult, Notice, TaskResult, Unsaved } from '../workflows/protocol/jobs.ts';
+import type { CallResult, Notice, Position, TaskResult, Unsaved } from '../workflows/protocol/jobs.ts';
 import type { CallEntry, StepEntry, ToolOutput } from './entries.ts';
+import { type FileDataOptions, withFileData } from './file-data.ts';
 import { noticesMessage } from './notices.ts';
 import type { TreeStore } from './tree-store.ts';
 
@@ -85,11 +86,19 @@ export async function messagesOf(
   return messages;
 }
 
-/** An empty reply is left out. */
-export async function messagesOfStep(
+/** Every message after the entry `after`, also those that a summary stands in for. An empty reply is left out. */
+export async function readMessages(
   store: TreeStore,
-  previous: ModelMessage | undefined,
-  { before, reply }: StepEntry,
+  { head, unsaved }: Position,
+  after: string | null,
+  files: FileDataOptions,
 ): Promise<ModelMessage[]> {
-  return [...(await messagesOf(store, previous, before)), ...(reply?.content.length ? [reply] : [])];
+  const earlier = after === null ? undefined : (await store.get<StepEntry>(after)).reply;
+  const links = head === null || head === after ? [] : await store.links(head, after);
+  const messages: ModelMessage[] = [];
+  for (const { before, reply } of [...links.map(({ step }) => step), { before: unsaved }]) {
+    messages.push(...(await messagesOf(store, messages.at(-1) ?? earlier, before)));
+    if (reply?.content.length) messages.push(reply);
+  }
+  return withFileData(store, messages, files);
 }

@@ -1,0 +1,117 @@
+// A transcript in pages, from its end backwards. A page reads only the steps that it shows.
+import type { ModelMessage } from 'ai';
+import type { Position, Unsaved } from '../workflows/protocol/jobs.ts';
+import type { ModelUsage } from '../workflows/protocol/types.ts';
+import { shownUsage } from '../workflows/protocol/usage.ts';
+import type { StepEntry } from './entries.ts';
+import { withFileData } from './file-data.ts';
+import { messagesOf } from './messages.ts';
+import type { TreeStore } from './tree-store.ts';
+
+/** One message of a conversation, with what is known about it. */
+export interface TranscriptMessage {
+  /** For `before`. A message that is not stored yet gets another id when it is, and the first one stays valid. */
+  id: string;
+  /** An ISO 8601 time: when a reply was finished, or any other message went to the model. Null if it is not known. */
+  at: string | null;
+  message: ModelMessage;
+  /** For a reply: the model that made it. */
+  model?: string;
+  /** For a reply: the tokens of the call that made it. Attempts that failed before it are not counted. */
+  usage?: ModelUsage;
+  /** For a reply: what that call cost, if its price is known. */
+  usd?: number;
+}
+
+/** A step of the chain, or with no `id`, what is not stored yet. */
+interface Stretch {
+  id?: string;
+  prev: string | null;
+  step: StepEntry;
+}
+
+/** `root/a.1#7:2` is the third message of the entry `root/a.1#7`, and `root/a.1#7+2` the third to follow that entry. */
+const MESSAGE_ID = /^((.*)#\d{1,15})([:+])(\d{1,9})$/;
+
+/** Entries are numbered from 1. */
+const startOf = (handle: string): string => `${handle}#0`;
+const isMessage = (item: Unsaved): boolean => 'user' in item || item.results.some(Boolean);
+const dateOf = (at: number | undefined): string | null => (at === undefined ? null : new Date(at).toISOString());
+
+/** The places in a step that hold a message. The reply's is the one after `before`. */
+function placesOf({ before, reply }: StepEntry): number[] {
+  const places = before.flatMap((item, index) => (isMessage(item) ? index : []));
+  return reply?.content.length ? [...places, before.length] : places;
+}
+
+async function stretchAfter(
+  store: TreeStore,
+  { head, unsaved }: Position,
+  prev: string | null,
+): Promise<Stretch | null> {
+  if (head === prev) return { prev, step: { before: unsaved } };
+  const [first] = head === null ? [] : await store.links(head, prev);
+  return first?.prev === prev ? first : null;
+}
+
+async function storedStretch(store: TreeStore, id: string): Promise<Stretch | null> {
+  // Long prompts have entries with ids of the same shape.
+  const isStep = 'before' in ((await store.find<object>(id)) ?? {});
+  return (isStep && (await store.links(id, null, 1))[0]) || null;
+}
+
+/** The part of its step that comes before a message, or null if the handle has no such message. */
+async function stretchBefore(store: TreeStore, handle: string, end: Position, id: string): Promise<Stretch | null> {
+  const [, entry = '', owner, relation, place] = MESSAGE_ID.exec(id) ?? [];
+  if (owner !== handle) return null;
+  const stretch = await (relation === ':'
+    ? storedStretch(store, entry)
+    : stretchAfter(store, end, entry === startOf(handle) ? null : entry));
+  if (!stretch || !placesOf(stretch.step).includes(Number(place))) return null;
+  const { before, askedAt } = stretch.step;
+  return { ...stretch, step: { before: before.slice(0, Number(place)), askedAt } };
+}
+
+function costOf({ outcome, source }: StepEntry): Pick<TranscriptMessage, 'model' | 'usage' | 'usd'> {
+  if (!outcome) return {};
+  const { usageByModel, usdTotal: usd } = shownUsage(outcome.usage);
+  const model = source?.model ?? Object.keys(usageByModel)[0];
+  if (model === undefined) return {};
+  return { model, usage: usageByModel[model], ...(usd !== undefined && { usd }) };
+}
+
+/** The last `limit` messages before the message `before`, oldest first, or null if the handle has no such message. */
+export async function readPage(
+  store: TreeStore,
+  handle: string,
+  end: Position,
+  { before, limit }: { before?: string; limit: number },
+): Promise<TranscriptMessage[] | null> {
+  const last =
+    before === undefined
+      ? { prev: end.head, step: { before: end.unsaved } }
+      : await stretchBefore(store, handle, end, before);
+  if (!last) return null;
+
+  const stretches: Stretch[] = [last];
+  // One message more than is shown, since results need the reply whose calls they answer.
+  for (let missing = limit + 1 - placesOf(last.step).length; missing > 0 && stretches[0]?.prev;) {
+    const links = await store.links(stretches[0].prev, null, Math.ceil(missing / 2));
+    for (const { step } of links) missing -= placesOf(step).length;
+    stretches.unshift(...links);
+  }
+
+  const places = stretches.flatMap((stretch) => placesOf(stretch.step).map((place) => ({ ...stretch, place })));
+  const page: TranscriptMessage[] = [];
+  for (const [index, { id: entry, prev, step, place }] of places.entries()) {
+    if (index < places.length - limit) continue;
+    const id = entry === undefined ? `${prev ?? startOf(handle)}+${place}` : `${entry}:${place}`;
+    const item = step.before[place];
+    const messages = item
+      ? await messagesOf(store, places[index - 1]?.step.reply, [item])
+      : [step.reply as ModelMessage];
+    const [message] = (await withFileData(store, messages, {})) as [ModelMessage];
+    page.push({ id, at: dateOf(item ? step.askedAt : step.repliedAt), message, ...(!item && costOf(step)) });
+  }
+  return page;
+}
