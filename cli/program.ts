@@ -99,9 +99,11 @@ function describe(finish: (code: number) => void): Command {
   program.commandsGroup('Drive:');
   add('answer <id> <request>', 'answer a request, and wait for the result', async () => (await verbs()).answer)
     .option('--yes', 'approve')
-    .addOption(new Option('--no', 'decline').conflicts(['yes', 'text', 'data']))
+    .addOption(new Option('--no', 'decline').conflicts(['yes', 'text', 'data', 'input', 'always']))
     .addOption(new Option('--text <text>', 'accept, with this text as the data').conflicts('data'))
     .option('--data <json>', 'accept, with this data', jsonArgument)
+    .option('--input <json>', "approve, with this input in place of the call's", jsonArgument)
+    .option('--always', "approve, and also this tool's later calls in this tree")
     .option('--reason <text>', 'why; the model is told when you decline')
     .option('--by <name>', 'who answers (default: your user name)')
     .addOption(detach)

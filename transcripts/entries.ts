@@ -92,6 +92,8 @@ export interface Plan {
   needsApproval?: boolean;
   /** The answer to the tool's own question, held until the hooks' questions are answered too. */
   answer?: Answer;
+  /** `input` is an approver's, and not the model's. */
+  isEdited?: true;
 }
 
 /** How one execution of a call ended. */
@@ -100,6 +102,8 @@ export interface CallEntry {
   output?: ToolOutput;
   /** For a call that goes on: what the next execution needs. */
   plan?: Plan;
+  /** The question that `outcome` repeats, because the input in its answer could not run. */
+  repeats?: { question: Question; byTool: boolean };
 }
 
 /** A reply of files alone says the lines that name them. */

@@ -11,6 +11,8 @@ import { task } from './task.ts';
 export interface BuiltInTool {
   /** The option of `agent()` that brings the tool. An agent that sets it may have no tool of its own by this name. */
   option: 'team' | 'background';
+  /** An approver may change its input. The handle words the results of the others, and would not tell the model. */
+  isEditable?: true;
   /** What the model is offered, or undefined if this agent does not get the tool. */
   offer(agent: Agent, team: Agent[]): (AnyTool & { description: string }) | undefined;
   /** Ends the tool activity of a call that has been cleared. */

@@ -1,6 +1,7 @@
 // Decides whether a call may run, with what input, and what a person has to be asked first.
 import type { Question } from '../../workflows/protocol/jobs.ts';
 import { messageOf } from '../../workflows/protocol/text.ts';
+import type { Answer } from '../../workflows/protocol/types.ts';
 import type { BeforeTool } from '../agent.ts';
 import type { Toolbox } from '../definitions.ts';
 import type { Plan } from '../../transcripts/entries.ts';
@@ -12,14 +13,16 @@ import { validated, wellFormed } from './values.ts';
 
 export type BoxedTool = NonNullable<ReturnType<Toolbox['tools']['get']>>;
 
-const APPROVAL = 'approval';
+export const APPROVAL = 'approval';
+
+export const ownPromptOf = (tool: string): string => `Run ${tool}?`;
 
 export function questionOf(options: SuspendOptions): Question {
   checkSuspension(options);
   return wellFormed({ ...options, kind: options.kind ?? APPROVAL });
 }
 
-async function check(tool: BoxedTool, input: unknown): Promise<unknown> {
+export async function check(tool: BoxedTool, input: unknown): Promise<unknown> {
   return validated(tool.schema, structuredClone(input)).catch((error: unknown) => {
     throw new Error(`The arguments do not fit the tool's schema:\n${messageOf(error)}`);
   });
@@ -36,6 +39,7 @@ export async function clear(
   given: unknown,
   hooks: BeforeTool[],
   ctx: ToolContext,
+  findStanding: () => Promise<Answer | undefined>,
 ): Promise<{ plan: Plan; input: unknown }> {
   let input = given;
   let value = await check(tool, input);
@@ -59,13 +63,14 @@ export async function clear(
   const shown = shownOf(value);
   const timeoutMs = tool.approvalTimeoutMs;
   const needsApproval = await wantsApproval(tool, value, ctx);
-  if (needsApproval) asked.push({ kind: APPROVAL, prompt: `Run ${name}?`, timeoutMs });
+  const answer = needsApproval ? await findStanding() : undefined;
+  if (needsApproval && !answer) asked.push({ kind: APPROVAL, prompt: ownPromptOf(name), timeoutMs });
   // Every question shows the final input, so one approval serves for all who wanted one.
   const approval = asked.find(({ kind }) => kind === APPROVAL);
   if (approval) approval.timeoutMs ??= timeoutMs;
   const questions = asked.filter((question) => question.kind !== APPROVAL || question === approval);
   // `needsApproval` was given the value itself, and must not change what runs.
-  return { plan: { input, shown, questions, needsApproval }, input: restored(JSON.parse(shown), value) };
+  return { plan: { input, shown, questions, needsApproval, answer }, input: restored(JSON.parse(shown), value) };
 }
 
 /** Whether a question of the plan is the approval that the tool itself wanted, alone or along with a hook. */

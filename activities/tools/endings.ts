@@ -6,6 +6,7 @@ import type { CallEntry, Plan, TextEntry, ToolOutput } from '../../transcripts/e
 import { tokensOfFiles } from '../items.ts';
 import { reported } from '../warnings.ts';
 import type { BoxedTool } from './clearance.ts';
+import { withEditNote } from './edits.ts';
 import type { Execution } from './execution.ts';
 import { filesOf, textOfOutput } from '../../transcripts/output-text.ts';
 import { errorOutput, fit, outputOf } from './outputs.ts';
@@ -14,13 +15,15 @@ const DEFAULT_OUTPUT_BYTES = 256 * 1024;
 /** No budget counts a call's rounds, so a tool that always asks and a `waitFor` that always approves would never end. */
 const MAX_REQUESTS_PER_CALL = 20;
 
-export async function result({ host, scope, store, id, job, call }: Execution, given: ToolOutput): Promise<CallEntry> {
+export async function result(exec: Execution, given: ToolOutput): Promise<CallEntry> {
+  const { host, scope, store, id, job, call, editedTo } = exec;
   const warnings: string[] = [];
-  const output = await fit(given, host.options.maxToolOutputBytes ?? DEFAULT_OUTPUT_BYTES, {
+  const fitted = await fit(given, host.options.maxToolOutputBytes ?? DEFAULT_OUTPUT_BYTES, {
     put: (bytes) => store.putFile(bytes),
     warn: (warning) => void warnings.push(`the tool ${call.toolName}: ${warning}`),
   });
-  const start = preview(textOfOutput(output), Math.min(job.inlineBytes, 100));
+  const output = editedTo === undefined ? fitted : withEditNote(fitted, editedTo);
+  const start = preview(textOfOutput(fitted), Math.min(job.inlineBytes, 100));
   // The handle reserves a token for each byte.
   const bytes = jsonBytes(output) + tokensOfFiles(filesOf(output));
   return { output, outcome: { kind: 'result', ref: id, bytes, preview: start, ...reported(scope, warnings) } };

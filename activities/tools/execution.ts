@@ -28,6 +28,8 @@ export interface Execution {
   id: string;
   call: ToolCallPart;
   flaw: string | undefined;
+  /** The JSON of the input that an approver gave the call, once that is known. */
+  editedTo?: string;
   charges: Charges;
   wakes: NonNullable<ToolOutcome['wakes']>;
   /** Runs user code with a context whose signal aborts on an interrupt or after `timeoutMs`. */

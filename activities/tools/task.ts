@@ -19,6 +19,7 @@ function delegation(from: Definition, agent: string, prompt: Delegation['prompt'
 
 export const task: BuiltInTool = {
   option: 'team',
+  isEditable: true,
 
   offer({ background }, team) {
     if (team.length === 0) return undefined;
@@ -49,7 +50,12 @@ export const task: BuiltInTool = {
       `${exec.id}~${exec.activity.attempt}:prompt`,
       exec.job.inlineBytes,
     );
-    return { plan, outcome: { kind: 'delegated', spec, task: delegation(exec.definition, agent, stored, background) } };
+    // The review is what tells the model of an edit.
+    const task = {
+      ...delegation(exec.definition, agent, stored, background),
+      ...(plan.isEdited && { reviewed: plan.isEdited }),
+    };
+    return { plan, outcome: { kind: 'delegated', spec, task } };
   },
 
   shortcut(definition, input, storePrompt) {

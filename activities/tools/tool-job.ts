@@ -1,19 +1,17 @@
 // The tool activity: one execution of one call. Whatever goes wrong with the tool is a result for the model.
-import { activityInfo } from '@temporalio/activity';
 import type { JobInput, JobOutcome, Question, Scope, ToolJob, ToolOutcome } from '../../workflows/protocol/jobs.ts';
 import { messageOf } from '../../workflows/protocol/text.ts';
 import type { CallEntry, Plan } from '../../transcripts/entries.ts';
 import type { Host } from '../host.ts';
 import type { RunningActivity } from '../running-activity.ts';
-import { suspensionOf, type ToolContext } from '../tool.ts';
+import { suspensionOf } from '../tool.ts';
 import { outputOfTask } from '../../transcripts/messages.ts';
-import { checkTaskQueue } from '../validate.ts';
 import { countInAllowances } from './charges.ts';
-import { type BoxedTool, clear, clearedInput, isOwnApproval, questionOf } from './clearance.ts';
+import { type BoxedTool, questionOf } from './clearance.ts';
 import { forLaterEngine, result, reviewed, suspended } from './endings.ts';
 import { type Execution, idOf, openExecution, withAnswer } from './execution.ts';
-import { findTool } from './lookup.ts';
 import { errorOutput } from './outputs.ts';
+import { prepare, roundThere } from './preparation.ts';
 
 /** An idempotent tool that takes its worker down every time must not do so for ever. */
 const MAX_ATTEMPTS = 20;
@@ -60,65 +58,8 @@ async function execute(
   return question ? suspended(exec, plan, question) : reviewed(exec, input, value, false, tool);
 }
 
-/** The request that this round's answer is to. */
-interface Asked {
-  plan: Plan;
-  question: Question;
-  /** The tool had begun, so the question is its own `suspend`. Any other comes from the plan. */
-  byTool: boolean;
-}
-
-/** A call that runs on another queue has a second entry for the round, by the worker there. */
-const roundThere = (round: number): string => `${round}.there`;
-
-async function lastAsked({ store, job }: Execution): Promise<Asked | undefined> {
-  if (job.round === 0 || job.taskQueue) return undefined;
-  let id = idOf(job, job.round - 1);
-  let entry = await store.get<CallEntry>(id);
-  if (entry.outcome.kind === 'cleared') entry = await store.get<CallEntry>((id = idOf(job, roundThere(job.round - 1))));
-  const { plan, outcome } = entry;
-  return plan && outcome.kind === 'suspended'
-    ? { plan, question: outcome.question, byTool: await store.hasBegun(id) }
-    : undefined;
-}
-
-interface Prepared {
-  tool: BoxedTool;
-  plan: Plan;
-  input: unknown;
-  /** Set if it is for another worker to run. */
-  taskQueue?: string;
-}
-
-async function queueOf({ taskQueue }: BoxedTool, ctx: ToolContext): Promise<string | undefined> {
-  const name = typeof taskQueue === 'function' ? await taskQueue(ctx) : taskQueue;
-  if (name !== undefined) checkTaskQueue(name);
-  return name === activityInfo().taskQueue ? undefined : name;
-}
-
-/** Throws what the model is to be told, if the call does not get to run. `cleared` is the plan of the worker that sent it here. */
-async function prepare(exec: Execution, asked: Asked | undefined, cleared: Plan | undefined): Promise<Prepared> {
-  const { host, definition, call, job } = exec;
-  if (job.answer && !job.answer.ok)
-    throw new Error(`The request was declined${job.answer.reason ? `: ${job.answer.reason}` : '.'}`);
-  if (exec.flaw) throw new Error(exec.flaw);
-  return exec.guard(async (ctx) => {
-    const tool = await findTool(exec, ctx);
-    if (cleared) return { tool, plan: cleared, input: await clearedInput(tool, cleared) };
-    const taskQueue = await queueOf(tool, ctx);
-    const hooks = [definition.agent.beforeTool, host.options.beforeTool].filter((hook) => hook !== undefined);
-    if (!asked) return { tool, taskQueue, ...(await clear(call.toolName, tool, call.input, hooks, ctx)) };
-    const { plan } = asked;
-    // To the tool an answer may mean "go ahead", so it must not get one that was given to a hook alone.
-    if (asked.byTool || (await isOwnApproval(tool, plan, asked.question, hooks, ctx))) plan.answer = job.answer;
-    return { tool, plan, taskQueue, input: await clearedInput(tool, plan) };
-  });
-}
-
 async function runRound(exec: Execution): Promise<CallEntry> {
-  const { store, job } = exec;
-  const cleared = job.taskQueue ? (await store.get<CallEntry>(idOf(job, job.round))).plan : undefined;
-  const prepared = await prepare(exec, await lastAsked(exec), cleared).catch(messageOf);
+  const prepared = await prepare(exec);
   exec.activity.handOverIfEvicted();
   // An earlier attempt may have been cleared where this one is not. To say "not run", or to ask, would run it twice.
   const isCleared = typeof prepared !== 'string' && prepared.plan.questions.length === 0 && !prepared.taskQueue;
@@ -126,7 +67,7 @@ async function runRound(exec: Execution): Promise<CallEntry> {
   if (typeof prepared === 'string') return result(exec, errorOutput(prepared));
   const { tool, plan, input } = prepared;
   const [question, ...questions] = plan.questions;
-  if (question) return suspended(exec, { ...plan, questions }, question);
+  if (question) return { ...(await suspended(exec, { ...plan, questions }, question)), repeats: prepared.repeats };
   if (prepared.taskQueue)
     return forLaterEngine(exec, { plan, outcome: { kind: 'cleared', taskQueue: prepared.taskQueue } });
   return exec.definition.builtIns.get(exec.call.toolName)?.run(exec, plan) ?? execute(exec, tool, plan, input);
@@ -134,7 +75,10 @@ async function runRound(exec: Execution): Promise<CallEntry> {
 
 /** Runs `work` unless its entry is stored. Only then are its charges counted, so a fault there loses no result. */
 async function once(
-  [host, scope, job, activity]: [Host, Scope, ToolJob, RunningActivity],
+  host: Host,
+  scope: Scope,
+  job: ToolJob,
+  activity: RunningActivity,
   round: number | string,
   work: (exec: Execution) => Promise<CallEntry>,
 ): Promise<ToolOutcome> {
@@ -152,7 +96,7 @@ async function once(
 }
 
 export function runTool(host: Host, scope: Scope, job: ToolJob, activity: RunningActivity): Promise<ToolOutcome> {
-  return once([host, scope, job, activity], job.taskQueue ? roundThere(job.round) : job.round, runRound);
+  return once(host, scope, job, activity, job.taskQueue ? roundThere(job.round) : job.round, runRound);
 }
 
 /** Runs `afterTool` on what a child returned for a `task` call. */
@@ -162,8 +106,9 @@ export function reviewTask(
   job: JobInput<'review'>,
   activity: RunningActivity,
 ): Promise<JobOutcome<'review'>> {
-  return once([host, scope, job, activity], `review${job.turn ?? ''}`, async (exec) => {
+  return once(host, scope, job, activity, `review${job.turn ?? ''}`, async (exec) => {
     const plan = (await exec.store.find<CallEntry>(idOf(job, job.round)))?.plan;
+    if (plan?.isEdited) exec.editedTo = plan.shown;
     const output = await outputOfTask(exec.store, job.task);
     return reviewed(
       exec,

@@ -127,6 +127,8 @@ type AnswerOptions = Options<{
   no?: true;
   text?: string;
   data?: unknown;
+  input?: unknown;
+  always?: true;
   reason?: string;
   by?: string;
   detach?: true;
@@ -134,9 +136,10 @@ type AnswerOptions = Options<{
 
 export async function answer(id: string, request: string, options: AnswerOptions): Promise<number> {
   const { tree } = targetOf(id);
-  const { yes, no, text, data = text, reason, by = userName(), key } = options;
-  if (!yes && !no && data === undefined) throw new UsageError('Give the answer: --yes, --no, --text or --data.');
-  const given = checked(parseVerb('answer', { id: request, ok: !no, data, reason, by, key }));
+  const { yes, no, text, data = text, input, always, reason, by = userName(), key } = options;
+  if (!yes && !no && !always && data === undefined && input === undefined)
+    throw new UsageError('Give the answer: --yes, --no, --text or --data.');
+  const given = checked(parseVerb('answer', { id: request, ok: !no, data, input, always, reason, by, key }));
   return withContext(options, { tree, passive: options.detach }, async (ctx) => {
     const top = await topOf(ctx.coppice.tree(tree), request);
     const reply = await ctx.coppice.tree(tree).answer(given);

@@ -121,6 +121,10 @@ export interface Answer {
   data?: unknown;
   reason?: string;
   by?: string;
+  /** Approves a tool's call with this input in place of the one that was shown. It is validated and passes the hooks. */
+  input?: unknown;
+  /** Also approves this tool's own `needsApproval` in this tree from now on. Hooks still ask. */
+  always?: boolean;
 }
 
 interface ResultFields {

@@ -114,8 +114,14 @@ const verbs = {
     data: z.unknown().optional(),
     reason: z.string().optional(),
     by: label.optional(),
+    input: z.unknown().optional(),
+    always: z.boolean().optional(),
     key,
-  }).superRefine(within('answerBytes', ({ data, reason }) => jsonBytes(data) + jsonBytes(reason))),
+  })
+    .refine(({ ok, input, always }) => ok || (input === undefined && !always), 'input and always go only with ok: true')
+    .superRefine(
+      within('answerBytes', ({ data, reason, input }) => jsonBytes(data) + jsonBytes(reason) + jsonBytes(input)),
+    ),
   task: fields({ ...task, ...replyAddress, key }),
   ask: fields({
     prompt: z.string().min(1),

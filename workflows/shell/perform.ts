@@ -49,10 +49,15 @@ function causeOf(error: unknown): string {
   return preview(rootCause(error) ?? messageOf(error), 1000);
 }
 
+/** A worker of 0.1.0 would ignore a grant, and run the input that an approver replaced. */
+function isUnsafeOnFirstRelease({ name, input }: Job): boolean {
+  return name === 'model' ? Boolean(input.granted) : name === 'tool' && input.answer?.input !== undefined;
+}
+
 function runJob(h: HandleRecord, job: Job, scope: Scope): Promise<unknown> {
   const name = activityNameOf(job.name);
-  // A worker of 0.1.0 would ignore the grant. It throws on the null, and Temporal tries another worker.
-  const args = job.name === 'model' && job.input.granted ? [scope, null, job.input] : [scope, job.input];
+  // Such a worker throws on the null, and Temporal tries another.
+  const args = isUnsafeOnFirstRelease(job) ? [scope, null, job.input] : [scope, job.input];
   if (job.name === 'define') return scheduleLocalActivity(name, args, { startToCloseTimeout: '10s' });
   if (job.name === 'settle') return scheduleLocalActivity(name, args, SETTLE_OPTIONS);
   const taskQueue = job.name === 'tool' ? job.input.taskQueue : undefined;

@@ -44,6 +44,11 @@ function answerBudget(h: HandleRecord, limit: ExtensibleLimit, request: WireRequ
   return null;
 }
 
+function decisionOf({ ok, by, input, always }: Answer): string {
+  const terms = `${input === undefined ? '' : ', with an input'}${always ? ', always' : ''}`;
+  return `${ok ? 'approved' : 'declined'}${by ? ` by ${by}` : ''}${terms}`;
+}
+
 /** The asker alone decides whether an answer is in time. Any other handle passes it down and relays the reply. */
 export function takeAnswer(h: HandleRecord, record: VerbRecord, answer: Answer): void {
   const [own, path] = [pathOf(h.id), askerPathOf(h.run, answer.id)];
@@ -61,12 +66,18 @@ export function takeAnswer(h: HandleRecord, record: VerbRecord, answer: Answer):
     return;
   }
 
-  const [id] = allCalls(h).find(([, call]) => call.stage === 'suspended' && call.request.id === answer.id) ?? [];
+  const [id, call] = allCalls(h).find(([, call]) => call.stage === 'suspended' && call.request.id === answer.id) ?? [];
+  if (answer.input !== undefined || answer.always) {
+    const asked = forBudget ?? call ?? h.commissions.asking.find(({ request }) => request.id === answer.id);
+    const isApprovalOfCall = call?.stage === 'suspended' && call.request.kind === 'approval';
+    const error = `answer: input and always are for the approval of a tool's call, which ${answer.id} is not`;
+    if (asked && !isApprovalOfCall) return tell(h, record, { ok: false, error });
+  }
   const isOpen = id !== undefined || finishAsk(h, answer, true);
   const refused = forBudget ? answerBudget(h, ...forBudget, answer) : isOpen ? null : notOpen(answer.id);
   if (refused) return tell(h, record, refused);
   if (id !== undefined) answerCall(h, id, answer);
-  trace(h, `${answer.id} ${answer.ok ? 'approved' : 'declined'}${answer.by ? ` by ${answer.by}` : ''}`);
+  trace(h, `${answer.id} ${decisionOf(answer)}`);
   if (forBudget) record.wait = { until: 'resumed', requests: [answer.id] };
   else tellWhenConfirmed(h, record, { ok: true });
 }
