@@ -7,6 +7,7 @@ import {
   type Scope,
 } from '../workflows/protocol/jobs.ts';
 import type { Address } from '../workflows/protocol/messages.ts';
+import { runBranch } from './branch.ts';
 import { Conversations } from './conversations.ts';
 import { defineAll } from './definitions.ts';
 import type { StepEntry, TextEntry } from '../transcripts/entries.ts';
@@ -49,6 +50,7 @@ function runnersOf(host: Host): Runners {
       if (unsaved.length) await store.put<StepEntry>(entry, { before: unsaved, askedAt: Date.now() }, head);
       return load ? { text: await store.text(load) } : {};
     },
+    branch: (scope, job) => runBranch(host, scope, job),
     settle: (scope, job) => runSettle(host, scope, job),
     onSpawn: (scope, _, activity) => runOnSpawn(host, scope, activity),
     onClose: (...args) => runOnClose(host, ...args),

@@ -13,6 +13,7 @@ import {
   type Withheld,
 } from '../transcripts/entries.ts';
 import { compacted, type Item, itemOf, upToDate } from './items.ts';
+import { tokenBoundOf } from '../transcripts/file-data.ts';
 import { messagesOf } from '../transcripts/messages.ts';
 import { scopeOf, TreeStore } from '../transcripts/tree-store.ts';
 
@@ -28,6 +29,8 @@ export interface Conversation {
   last?: StepEntry;
   /** The size in tokens that the last model call reported. */
   size: number;
+  /** An upper bound on the tokens of the messages since. */
+  unmeasured: number;
   bytes: number;
   /** Some message has had a file. */
   hasFiles?: true;
@@ -40,7 +43,16 @@ export interface Conversation {
   withheld: Withheld[];
 }
 
-const EMPTY: Conversation = { head: null, items: [], end: 0, size: 0, bytes: 0, learned: {}, withheld: [] };
+const EMPTY: Conversation = {
+  head: null,
+  items: [],
+  end: 0,
+  size: 0,
+  unmeasured: 0,
+  bytes: 0,
+  learned: {},
+  withheld: [],
+};
 
 const keyOf = ({ run, handle }: Address): string => `${run} ${handle}`;
 const draftOf = (past: Conversation): Conversation => ({ ...past, items: [...past.items] });
@@ -50,6 +62,7 @@ async function append(draft: Conversation, message: ModelMessage, source?: Sourc
   draft.items.push(item);
   if (item.files.length > 0) draft.hasFiles = true;
   draft.bytes += JSON.stringify(message).length;
+  draft.unmeasured += tokenBoundOf(message);
 }
 
 function markUnanswered(draft: Conversation, from: number, to: number): void {
@@ -76,7 +89,6 @@ async function addOutcome(draft: Conversation, step: StepEntry, start: number): 
   draft.last = step;
   if (summary) draft.waiting = { from: draft.waiting?.from ?? start, to: draft.end, turn: step.summaryIn };
   else enterTurn(draft, undefined);
-  if (outcome && 'size' in outcome) draft.size = outcome.size;
   if (learned && source?.maker) draft.learned = { ...draft.learned, [source.maker]: learned };
   if (withheld) draft.withheld = [...draft.withheld, withheld];
   const isFiltered = outcome?.kind === 'reply' && outcome.fault?.error === FILTERED;
@@ -88,6 +100,7 @@ async function addOutcome(draft: Conversation, step: StepEntry, start: number): 
   // Providers refuse an empty reply. Of its model, 0.1.0 kept only the name, with the usage.
   if (reply?.content.length)
     await append(draft, reply, source ?? { model: Object.keys(outcome?.usage.byModel ?? {})[0] });
+  if (outcome && 'size' in outcome) Object.assign(draft, { size: outcome.size, unmeasured: 0 });
   if (!summary) return;
   draft.items = compacted(draft.items, summary);
   draft.withheld = draft.withheld.filter(({ to }) => to > (draft.items[1]?.position ?? Infinity));

@@ -6,7 +6,7 @@ import { type FileRef, toPart } from '../transcripts/files.ts';
 import { noticeLinesOf } from '../transcripts/notices.ts';
 import { filesOf, textOfOutput } from '../transcripts/output-text.ts';
 import { orderly } from './tools/outputs.ts';
-import { isPlainObject } from './tools/values.ts';
+import { isPlainObject } from '../transcripts/values.ts';
 
 export const CHARS_PER_TOKEN = 4;
 

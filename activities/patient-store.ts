@@ -20,7 +20,7 @@ const FIRST_DELAY_MS = 50;
 const MAX_DELAY_MS = 1_000;
 
 /** A caller waits for these, they hold nothing of their own, and Temporal gives them a limited number of attempts. */
-const IMPATIENT = [activityNameOf('save'), activityNameOf('errand')];
+const IMPATIENT = [activityNameOf('save'), activityNameOf('branch'), activityNameOf('errand')];
 
 const writers = new WeakSet<Context>();
 const warned = new WeakSet<Context>();

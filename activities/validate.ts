@@ -1,5 +1,6 @@
 // A definition that cannot work fails at start-up, with the cause.
 import { z } from 'zod';
+import { TOOL_NAME } from '../transcripts/entries.ts';
 import { LIMITS, LONGEST_WAIT_MS, MOST_USD } from '../workflows/protocol/limits.ts';
 import { AGENT_NAME } from '../workflows/protocol/names.ts';
 import { utf8Bytes } from '../workflows/protocol/text.ts';
@@ -7,8 +8,6 @@ import { parseBudget } from '../workflows/protocol/verbs.ts';
 import type { Allowance } from './allowances.ts';
 import type { AnyTool } from './tool.ts';
 import { BUILT_IN_TOOLS } from './tools/built-ins.ts';
-
-export const TOOL_NAME = /^[A-Za-z0-9_-]{1,64}$/;
 
 const isFunction = (value: unknown): boolean => typeof value === 'function';
 const fn = z.custom(isFunction, 'expected a function');

@@ -128,6 +128,7 @@ function describe(finish: (code: number) => void): Command {
         'refuse',
       ]),
     )
+    .option('--before <message>', 'go on from just before the message with this id')
     .option('--at <date>', 'wake it then, as in 2030-01-31T09:00:00Z, and do not wait', dateArgument)
     .addOption(detach)
     .addOption(key);

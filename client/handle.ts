@@ -21,7 +21,8 @@ import type { NameOf, OnlyIfAgent, OutputOf, Typed } from '../workflows/protocol
 import { stream, type StreamEvent, type StreamOptions } from './operations/stream.ts';
 import { explained, survey, walk } from './operations/survey.ts';
 import { messages, type MessagesOptions, transcript } from './operations/transcript.ts';
-import { close, send, spawn } from './operations/verbs.ts';
+import type { History, Prompt } from './operations/uploads.ts';
+import { close, send, spawn, wake } from './operations/verbs.ts';
 import { wait, type WaitOptions } from './operations/wait.ts';
 
 export interface VerbOptions {
@@ -33,9 +34,13 @@ export interface SpawnOptions extends VerbOptions {
   /** Merged over the agent's own budget. */
   budget?: Budget;
   context?: Context;
+  /** What the child's conversation starts with. */
+  history?: History;
 }
 
 export interface WakeOptions extends VerbOptions {
+  /** The id of a message. The conversation goes on from just before it, without that message and all later ones. */
+  before?: string;
   /** Laid over the handle's context, field by field, from the turn that sees this prompt on. */
   context?: Context;
   /** What to do if the handle has a turn. Default: `queue`. */
@@ -78,7 +83,7 @@ export class Handle {
 
   /** Starts an idle child. A refusal is thrown, with its `limit`. */
   async spawn(agent: string, options: SpawnOptions = {}): Promise<Handle> {
-    checkOptions('spawn', options, ['budget', 'context', 'key']);
+    checkOptions('spawn', options, ['budget', 'context', 'history', 'key']);
     return new Handle(await spawn(this.#target, { ...options, agent }));
   }
 
@@ -97,12 +102,12 @@ export class Handle {
   }
 
   /** Starts or queues a turn on the prompt and the inbox. The Reply has the turn's number. */
-  wake(prompt?: string, options: WakeOptions = {}): Promise<Reply> {
-    return send(this.#target, 'wake', typeof options === 'object' ? { ...options, prompt } : options);
+  wake(prompt?: Prompt, options: WakeOptions = {}): Promise<Reply> {
+    return wake(this.#target, prompt, options);
   }
 
   /** Wakes the handle, and gives the Result of the turn that sees the prompt. A refusal is thrown, with its `limit`. */
-  run<Agent extends Typed = Typed>(prompt: string, options: TurnOptions = {}): Promise<Result<OutputOf<Agent>>> {
+  run<Agent extends Typed = Typed>(prompt?: Prompt, options: TurnOptions = {}): Promise<Result<OutputOf<Agent>>> {
     return runTurn(this.#target, prompt, options) as Promise<Result<OutputOf<Agent>>>;
   }
 

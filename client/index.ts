@@ -34,5 +34,6 @@ export type { TreeInfo } from './operations/list.ts';
 export type { StreamEvent, StreamOptions } from './operations/stream.ts';
 export type { MessagesOptions } from './operations/transcript.ts';
 export type { TranscriptMessage } from '../transcripts/pages.ts';
+export type { ForkOf, History, Prompt } from './operations/uploads.ts';
 export { Tree } from './tree.ts';
 export type { WaitOptions } from './operations/wait.ts';

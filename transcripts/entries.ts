@@ -2,11 +2,19 @@
 import type { AssistantModelMessage, ToolResultPart } from 'ai';
 import type { ModelOutcome, Question, ToolOutcome, Unsaved } from '../workflows/protocol/jobs.ts';
 import type { Answer } from '../workflows/protocol/types.ts';
+import type { Part } from './files.ts';
 
 export type ToolOutput = ToolResultPart['output'];
 
 /** The error of a reply that was filtered. It is how entries, 0.1.0's too, say so. */
 export const FILTERED = "the provider's content filter stopped the reply";
+
+export const TOOL_NAME = /^[A-Za-z0-9_-]{1,64}$/;
+/** Stands in a stored call for a name that providers would refuse. */
+export const INVALID_NAME = 'invalid_name';
+
+/** Provider packages look names up in plain objects, where `constructor` finds something. */
+export const isLegalName = (tool: string): boolean => TOOL_NAME.test(tool) && !(tool in Object.prototype);
 
 /** The messages from one position in a transcript up to, and without, another. */
 export interface Range {
@@ -78,6 +86,8 @@ export interface StepEntry {
 /** Text that is too long for history. */
 export interface TextEntry {
   text: string;
+  /** Set for a prompt that has parts. `text` is then theirs, joined. */
+  parts?: Part[];
 }
 
 /** What a call that was cleared by its hooks will run with. */

@@ -53,6 +53,12 @@ export function textPartsOf({ content }: ModelMessage): Part[] {
   });
 }
 
+/** A token is at least a byte, and the JSON covers the message's framing. */
+export function tokenBoundOf(message: ModelMessage): number {
+  const ofFiles = textPartsOf(message).reduce((total, { file }) => total + (file?.tokens ?? 0), 0);
+  return Buffer.byteLength(JSON.stringify(message)) + ofFiles;
+}
+
 export async function withFileData(
   store: TreeStore,
   messages: ModelMessage[],

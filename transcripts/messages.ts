@@ -1,6 +1,7 @@
 // Turns store entries into the messages that a model or a reader gets.
 import type { ModelMessage, ToolCallPart, ToolResultPart } from 'ai';
 import type { CallResult, Notice, Position, TaskResult, Unsaved } from '../workflows/protocol/jobs.ts';
+import type { TextOrRef } from '../workflows/protocol/text.ts';
 import type { CallEntry, StepEntry, ToolOutput } from './entries.ts';
 import { type FileDataOptions, withFileData } from './file-data.ts';
 import { noticesMessage } from './notices.ts';
@@ -65,7 +66,9 @@ async function messageOfNotices(store: TreeStore, notices: Notice[]): Promise<Mo
 }
 
 /** Providers refuse a message of white space. */
-function userMessage(text: string): ModelMessage {
+async function userMessage(store: TreeStore, user: TextOrRef): Promise<ModelMessage> {
+  const { text, parts } = user.cut && user.ref ? await store.textEntry(user.ref) : { ...user, parts: undefined };
+  if (parts && text.trim()) return { role: 'user', content: parts };
   return { role: 'user', content: text.trim() ? text.toWellFormed() : '(empty)' };
 }
 
@@ -78,9 +81,7 @@ export async function messagesOf(
   const messages: ModelMessage[] = [];
   for (const item of unsaved) {
     if ('user' in item)
-      messages.push(
-        item.notices ? await messageOfNotices(store, item.notices) : userMessage(await store.fullText(item.user)),
-      );
+      messages.push(item.notices ? await messageOfNotices(store, item.notices) : await userMessage(store, item.user));
     else if (item.results.some(Boolean)) messages.push(await resultsMessage(store, callsOf(previous), item.results));
   }
   return messages;

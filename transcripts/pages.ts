@@ -1,6 +1,7 @@
 // A transcript in pages, from its end backwards. A page reads only the steps that it shows.
 import type { ModelMessage } from 'ai';
 import type { Position, Unsaved } from '../workflows/protocol/jobs.ts';
+import { preview } from '../workflows/protocol/text.ts';
 import type { ModelUsage } from '../workflows/protocol/types.ts';
 import { shownUsage } from '../workflows/protocol/usage.ts';
 import type { StepEntry } from './entries.ts';
@@ -30,8 +31,15 @@ interface Stretch {
   step: StepEntry;
 }
 
+interface Cut extends Stretch {
+  isAtResults: boolean;
+}
+
 /** `root/a.1#7:2` is the third message of the entry `root/a.1#7`, and `root/a.1#7+2` the third to follow that entry. */
 const MESSAGE_ID = /^((.*)#\d{1,15})([:+])(\d{1,9})$/;
+
+/** Starts the ids of the entries that a handle began with. A random part follows, so only its readers know them. */
+export const HISTORY_OWNER = '~history:';
 
 /** Entries are numbered from 1. */
 const startOf = (handle: string): string => `${handle}#0`;
@@ -61,15 +69,30 @@ async function storedStretch(store: TreeStore, id: string): Promise<Stretch | nu
 }
 
 /** The part of its step that comes before a message, or null if the handle has no such message. */
-async function stretchBefore(store: TreeStore, handle: string, end: Position, id: string): Promise<Stretch | null> {
+async function stretchBefore(store: TreeStore, handle: string, end: Position, id: string): Promise<Cut | null> {
   const [, entry = '', owner, relation, place] = MESSAGE_ID.exec(id) ?? [];
-  if (owner !== handle) return null;
+  if (owner !== handle && !owner?.startsWith(HISTORY_OWNER)) return null;
   const stretch = await (relation === ':'
     ? storedStretch(store, entry)
     : stretchAfter(store, end, entry === startOf(handle) ? null : entry));
   if (!stretch || !placesOf(stretch.step).includes(Number(place))) return null;
   const { before, askedAt } = stretch.step;
-  return { ...stretch, step: { before: before.slice(0, Number(place)), askedAt } };
+  const isAtResults = 'results' in (before[Number(place)] ?? {});
+  return { ...stretch, step: { before: before.slice(0, Number(place)), askedAt }, isAtResults };
+}
+
+export const noSuchMessage = (handle: string, id: string): string => `${handle} has no message "${preview(id, 80)}"`;
+
+/** The same, for a conversation that is to go on from there. */
+export async function cutBefore(
+  store: TreeStore,
+  handle: string,
+  end: Position,
+  id: string,
+): Promise<Stretch | { error: string }> {
+  const cut = await stretchBefore(store, handle, end, id);
+  if (!cut) return { error: noSuchMessage(handle, id) };
+  return cut.isAtResults ? { error: 'that would part calls from their results; name the reply that made them' } : cut;
 }
 
 function costOf({ outcome, source }: StepEntry): Pick<TranscriptMessage, 'model' | 'usage' | 'usd'> {

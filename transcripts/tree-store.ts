@@ -94,9 +94,13 @@ export class TreeStore {
     return textOrRef((await this.put<TextEntry>(id, { text })).text, id, inlineBytes);
   }
 
-  async text(id: string): Promise<string> {
+  async textEntry(id: string): Promise<TextEntry> {
     const entry = await this.get<TextEntry | StepEntry>(id);
-    return 'text' in entry ? entry.text : entry.reply ? textOfReply(entry.reply) : '';
+    return 'text' in entry ? entry : { text: entry.reply ? textOfReply(entry.reply) : '' };
+  }
+
+  async text(id: string): Promise<string> {
+    return (await this.textEntry(id)).text;
   }
 
   async fullText({ text, ref, cut }: TextOrRef): Promise<string> {

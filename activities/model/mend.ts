@@ -2,12 +2,11 @@
 import type { AssistantModelMessage, ToolCallPart } from 'ai';
 import { LIMITS } from '../../workflows/protocol/limits.ts';
 import { preview } from '../../workflows/protocol/text.ts';
-import type { Source, StepEntry } from '../../transcripts/entries.ts';
+import { INVALID_NAME, isLegalName, type Source, type StepEntry } from '../../transcripts/entries.ts';
 import { type FileSink, toPart } from '../../transcripts/files.ts';
 import { type Item, type MessagePart, partsOfMessage } from '../items.ts';
-import { isPlainObject, wellFormed } from '../tools/values.ts';
+import { isPlainObject, wellFormed } from '../../transcripts/values.ts';
 import { callsOf } from '../../transcripts/messages.ts';
-import { TOOL_NAME } from '../validate.ts';
 import type { Materials, Plan } from './plan.ts';
 import type { ReplyContext } from './reply.ts';
 import { isMarker, isProviders, isReasoning, STORED_CALL_ID } from './shaping/replies.ts';
@@ -38,14 +37,13 @@ export async function mend(
       id = `call_${job.entry.split('#').at(-1)}_${n}`;
     ids.add(id);
     if (id !== part.toolCallId) callIds[index] = part.toolCallId.toWellFormed();
-    // Provider packages look names up in plain objects, where `constructor` finds something.
-    const legal = TOOL_NAME.test(part.toolName) && !(part.toolName in Object.prototype);
+    const legal = isLegalName(part.toolName);
     const isReadable = isPlainObject(part.input) || tools[part.toolName]?.type === 'provider';
     const flaw = legal
       ? (unread.get(index) ?? (isReadable ? undefined : 'The arguments must be a JSON object.'))
       : `There is no tool ${JSON.stringify(preview(part.toolName, 80))}.`;
     if (flaw) flaws[index] = flaw;
-    const toolName = legal ? realName(part.toolName, target, toolbox.offers) : 'invalid_name';
+    const toolName = legal ? realName(part.toolName, target, toolbox.offers) : INVALID_NAME;
     return { ...part, toolCallId: id, toolName, input: flaw ? {} : wellFormed(part.input) };
   }
 

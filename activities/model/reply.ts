@@ -9,7 +9,7 @@ import { FILTERED, textOfReply } from '../../transcripts/entries.ts';
 import type { Host } from '../host.ts';
 import { partsOfMessage } from '../items.ts';
 import type { TreeStore } from '../../transcripts/tree-store.ts';
-import { validated } from '../tools/values.ts';
+import { validated } from '../tools/validated.ts';
 import { callsOf } from '../../transcripts/messages.ts';
 import type { LoweredCap } from './call-size.ts';
 import type { Plan } from './plan.ts';

@@ -1,5 +1,5 @@
 // A schema that reads the clock or makes an id gives another value at each parse, and only the one that was shown may run.
-import { isPlainObject, kindOf, wellFormed } from './values.ts';
+import { isPlainObject, kindOf, wellFormed } from '../../transcripts/values.ts';
 
 export const shownOf = (value: unknown): string => JSON.stringify(wellFormed(value));
 

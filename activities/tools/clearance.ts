@@ -9,7 +9,8 @@ import { type SuspendOptions, suspensionOf, type ToolContext } from '../tool.ts'
 import { checkSuspension } from '../validate.ts';
 import { restored, shownOf } from './approved-input.ts';
 import { withAnswer } from './execution.ts';
-import { validated, wellFormed } from './values.ts';
+import { wellFormed } from '../../transcripts/values.ts';
+import { validated } from './validated.ts';
 
 export type BoxedTool = NonNullable<ReturnType<Toolbox['tools']['get']>>;
 

@@ -3,7 +3,7 @@ import { startOf, utf8Bytes } from '../../workflows/protocol/text.ts';
 import type { ToolOutput } from '../../transcripts/entries.ts';
 import { type FileSink, isBytes, type Part, toPart } from '../../transcripts/files.ts';
 import { partsOf, textOfOutput } from '../../transcripts/output-text.ts';
-import { kindOf, wellFormed } from './values.ts';
+import { kindOf, wellFormed } from '../../transcripts/values.ts';
 
 export function errorOutput(value: string): ToolOutput {
   return { type: 'error-text', value };

@@ -86,12 +86,12 @@ export async function post(
 export async function wake(
   id: string,
   text: string | undefined,
-  options: Options<{ detach?: boolean; context?: unknown; ifBusy?: string; at?: Date }>,
+  options: Options<{ detach?: boolean; context?: unknown; ifBusy?: string; at?: Date; before?: string }>,
 ): Promise<number> {
   const { tree, handle } = targetOf(id);
-  const { context, ifBusy, at, key, detach = at !== undefined } = options;
+  const { context, ifBusy, at, before, key, detach = at !== undefined } = options;
   const given = text === undefined ? undefined : await textOf('prompt', text);
-  const { prompt, ...input } = checked(parseVerb('wake', { prompt: given, context, ifBusy, key }));
+  const { prompt, ...input } = checked(parseVerb('wake', { prompt: given, context, ifBusy, before, key }));
   return withContext(options, { tree, passive: detach }, async (ctx) => {
     const reply = await ctx.coppice
       .tree(tree)

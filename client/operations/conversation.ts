@@ -3,14 +3,15 @@ import { childIdOf, ROOT } from '../../workflows/protocol/names.ts';
 import { preview } from '../../workflows/protocol/text.ts';
 import type { Result, TreeInput } from '../../workflows/protocol/types.ts';
 import { parseTreeId, parseVerb } from '../../workflows/protocol/verbs.ts';
-import { accepted, type CoppiceError, ifNotFound, refusal } from '../errors.ts';
+import { accepted, type CoppiceError, hasCode, ifNotFound, refusal } from '../errors.ts';
 import type { Link } from '../transport/link.ts';
 import { query } from '../transport/query.ts';
 import type { Target } from '../transport/target.ts';
 import { checkOptions, checkTimeout, parseAsJson } from './input.ts';
 import { startTree } from './start.ts';
 import { survey } from './survey.ts';
-import { close, send } from './verbs.ts';
+import type { History, Prompt } from './uploads.ts';
+import { close, spawn, wake } from './verbs.ts';
 import { wait } from './wait.ts';
 
 /** Callers who open one conversation at once share one spawn. */
@@ -19,6 +20,8 @@ const SPAWN_KEY = 'coppice.open';
 export interface OpenOptions extends Omit<TreeInput, 'agent' | 'prompt'> {
   /** The id of the conversation's tree. */
   id: string;
+  /** What the conversation starts with. */
+  history?: History;
 }
 
 function takenByOther({ tree }: Target, agent: string): CoppiceError {
@@ -27,9 +30,9 @@ function takenByOther({ tree }: Target, agent: string): CoppiceError {
 }
 
 export async function openConversation(link: Link, agent: string, options: OpenOptions): Promise<Target> {
-  checkOptions('open', options, ['id', 'budget', 'context', 'inboxCap', 'shutdownMs']);
-  const { id, budget, ...input } = options;
-  const spawn = accepted(parseAsJson('open', { agent, budget, key: SPAWN_KEY }, (json) => parseVerb('spawn', json)));
+  checkOptions('open', options, ['id', 'budget', 'context', 'history', 'inboxCap', 'shutdownMs']);
+  const { id, budget, history, ...input } = options;
+  accepted(parseAsJson('open', { agent, budget }, (json) => parseVerb('spawn', json)));
   const { root, isNew } = await startTree(link, accepted(parseTreeId(id)), input);
   const target = { ...root, handle: childIdOf(ROOT, agent, 1) };
   if (!isNew) {
@@ -43,19 +46,24 @@ export async function openConversation(link: Link, agent: string, options: OpenO
     const { children } = (await survey(root)).snapshot;
     if (found || children.some((child) => child.id !== target.handle)) throw takenByOther(root, agent);
   }
-  const reply = await send(root, 'spawn', spawn);
-  if (!reply.ok && isNew) await close(root, {});
-  if (!reply.ok) throw refusal(reply);
-  if (reply.handle !== target.handle) throw takenByOther(root, agent);
-  return target;
+  const child = await spawn(root, { agent, budget, history, key: SPAWN_KEY }).catch(async (error: unknown) => {
+    if (isNew && hasCode(error, 'refused', 'notFound')) await close(root, {});
+    throw error;
+  });
+  if (child.handle !== target.handle) throw takenByOther(root, agent);
+  return child;
 }
 
 /** A wake, and then a wait for the turn that sees its prompt. */
-export async function runTurn(target: Target, prompt: string, options: { timeoutMs?: number }): Promise<Result> {
-  checkOptions('run', options, ['context', 'ifBusy', 'key', 'timeoutMs']);
-  const { timeoutMs, ...wake } = options;
+export async function runTurn(
+  target: Target,
+  prompt: Prompt | undefined,
+  options: { timeoutMs?: number },
+): Promise<Result> {
+  checkOptions('run', options, ['before', 'context', 'ifBusy', 'key', 'timeoutMs']);
+  const { timeoutMs, ...wakeOptions } = options;
   checkTimeout('run', timeoutMs);
-  const reply = await send(target, 'wake', { ...wake, prompt });
+  const reply = await wake(target, prompt, wakeOptions);
   if (!reply.ok) throw refusal(reply);
   return wait(target, { turn: reply.turn, timeoutMs }, true);
 }

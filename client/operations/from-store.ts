@@ -16,18 +16,22 @@ export function requireStore({ store }: Link, what: string): Store {
   throw refusal({ error: `${what}: this client has no store. Give it the option ${HOW_TO_OPEN}` });
 }
 
-/** Reads a tree's part of the store, and sits out a fault that passes soon. */
-export function fromStore<T>(source: Source, read: (store: TreeStore) => Promise<T>): Promise<T> {
+export function treeStoreOf(source: Source): TreeStore {
+  return new TreeStore(requireStore(source.link, 'read'), scopeOf(source.link.namespace, source));
+}
+
+/** Uses a tree's part of the store, and sits out a fault that passes soon. */
+export function fromStore<T>(source: Source, use: (store: TreeStore) => Promise<T>): Promise<T> {
   const { link, tree } = source;
-  const store = new TreeStore(requireStore(link, 'read'), scopeOf(link.namespace, source));
+  const store = treeStoreOf(source);
   const giveUpAt = Date.now() + deadlines.answerMs;
   const tries: Task<T> = async (signal) => {
     for (const pause = backOff(50, 1_000); ; await pause(signal)) {
       try {
-        return await read(store);
+        return await use(store);
       } catch (cause) {
         if (isPassing(cause) && Date.now() < giveUpAt) continue;
-        throw new CoppiceError('failed', `Cannot read the tree "${tree}" from the store: ${messageOf(cause)}`, {
+        throw new CoppiceError('failed', `The store failed for the tree "${tree}": ${messageOf(cause)}`, {
           cause,
         });
       }

@@ -1,8 +1,7 @@
 // A handle's conversation, whole or a page at a time.
 import type { ModelMessage } from 'ai';
-import { readPage, type TranscriptMessage } from '../../transcripts/pages.ts';
+import { noSuchMessage, readPage, type TranscriptMessage } from '../../transcripts/pages.ts';
 import type { Queries } from '../../workflows/protocol/queries.ts';
-import { preview } from '../../workflows/protocol/text.ts';
 import { refusal } from '../errors.ts';
 import { query } from '../transport/query.ts';
 import type { Target } from '../transport/target.ts';
@@ -22,7 +21,7 @@ export interface MessagesOptions {
 }
 
 /** Null if the handle ended before it had a state. */
-async function positionOf(target: Target): Promise<Queries['coppice.transcript'][1] | null> {
+export async function positionOf(target: Target): Promise<Queries['coppice.transcript'][1] | null> {
   const asked = inspect(target, (signal) => query(target, 'coppice.transcript', undefined, signal));
   return (await explained(target, asked)).answer;
 }
@@ -46,5 +45,5 @@ export async function messages(target: Target, options: MessagesOptions): Promis
     readPage(store, target.handle, end, { before, limit }),
   );
   if (page) return page;
-  throw refusal({ error: `messages: before: ${target.handle} has no message "${preview(before ?? '', 80)}"` });
+  throw refusal({ error: `messages: before: ${noSuchMessage(target.handle, before ?? '')}` });
 }

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { ROOT } from '../../workflows/protocol/names.ts';
 import type { Reply } from '../../workflows/protocol/types.ts';
-import { parseVerb, type Verb } from '../../workflows/protocol/verbs.ts';
+import { parseVerb, type Verb, type VerbInputs } from '../../workflows/protocol/verbs.ts';
 import { inLine } from '../transport/admission.ts';
 import { after, backOff, type Task } from '../transport/async.ts';
 import { runErrand } from './errands.ts';
@@ -14,6 +14,7 @@ import { deadlines } from '../transport/deadlines.ts';
 import { type Target, workflowOf } from '../transport/target.ts';
 import { query, stillServed } from '../transport/query.ts';
 import { explained, locate, survey } from './survey.ts';
+import { type History, type Prompt, uploadHistory, uploadPrompt } from './uploads.ts';
 
 type UpdateVerb = Exclude<Verb, 'wait'>;
 
@@ -92,8 +93,21 @@ export async function send(target: Target, verb: UpdateVerb, input: unknown): Pr
   return parsed.ok ? explained(target, deliver(target, verb, { key: randomUUID(), ...parsed.value })) : parsed;
 }
 
-export async function spawn(parent: Target, input: unknown): Promise<Target> {
-  const reply = await send(parent, 'spawn', input);
+export async function wake(target: Target, prompt: Prompt | undefined, options: unknown): Promise<Reply> {
+  if (typeof options !== 'object') return send(target, 'wake', options);
+  try {
+    return await send(target, 'wake', { ...options, ...(await uploadPrompt(target, prompt)) });
+  } catch (error) {
+    if (!hasCode(error, 'refused')) throw error;
+    return { ok: false, error: error.message, ...(error.limit && { limit: error.limit }) };
+  }
+}
+
+export async function spawn(
+  parent: Target,
+  { history, ...input }: VerbInputs['spawn'] & { history?: History; key?: string },
+): Promise<Target> {
+  const reply = await send(parent, 'spawn', { ...input, stored: await uploadHistory(parent, history) });
   if (!reply.ok) throw refusal(reply);
   const child = { ...parent, handle: reply.handle as string };
   knownToBeOurs.add(child);

@@ -31,6 +31,7 @@ test('bad input exits with 2 and names the cause', async () => {
     [['run', 'echo', 'hi', '--budget', '{"maxToken":1}'], 'unknown field maxToken'],
     [['run', 'echo', 'hi', '--file', 'bare.ts'], 'export default { agents'],
     [['answer', 'tree', 'request', '--yes', '--no'], 'cannot be used with'],
+    [['answer', 'tree', 'request', '--always', '--no'], 'cannot be used with'],
     [['delete', 'tree/echo.1'], 'is a handle'],
   ];
   for (const [args, cause, input] of cases) {

@@ -1,32 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { afterEach, describe, expect, jest, test } from '@jest/globals';
-import { Coppice } from 'coppice/client';
-import { openStore } from 'coppice/store';
 import { call, scripted, times, toolOf } from '../support/agents.ts';
 import { gate, harness, until } from '../support/harness.ts';
+import { refused, withStore } from '../support/with-store.ts';
 
-const refused = (cause: RegExp) => ({ code: 'refused', message: expect.stringMatching(cause) });
 const echo = (name = 'echo', options = {}) => scripted(name, ({ prompt }) => `re: ${prompt}`, options);
 /** Calls its tool once in each turn. */
 const looker = (execute) =>
   scripted('looker', ({ prompt, results }) => (results.length ? `re: ${prompt}` : { toolCalls: [call('look')] }), {
     tools: { look: toolOf(execute) },
   });
-const cleanups: (() => Promise<void>)[] = [];
 
-afterEach(async () => {
-  jest.restoreAllMocks();
-  while (cleanups.length) await cleanups.pop()!();
-});
-
-/** `coppice` has the store, and `storeless` does not. */
-async function withStore(options) {
-  const { coppice: storeless, client, taskQueue, store: location } = await harness(options);
-  const store = await openStore(location);
-  const coppice = new Coppice({ client, taskQueue, store });
-  cleanups.push(() => coppice.close().then(() => store.close()));
-  return { coppice, storeless, client, store, id: randomUUID() };
-}
+afterEach(() => void jest.restoreAllMocks());
 
 describe('open and run', () => {
   test('callers who open one id share one conversation, whose first options stand', async () => {

@@ -73,6 +73,15 @@ export function checkTranscript(world: World, workflow: Workflow, { head, unsave
   }
 }
 
+/** A wake with `before` may take the place of the prompts that wait, but of no post and no later prompt. */
+export function excuseEarlierPrompts(world: World, { h, unread, awaitedFields }: Workflow): void {
+  world.count('wake with before');
+  for (const { prompt, text } of [...(h.turn?.drained ?? []), ...h.inbox]) {
+    const [name] = text.text.split(' ');
+    if (prompt) for (const set of [unread, awaitedFields]) set.delete(name);
+  }
+}
+
 /** A wake's context comes with its prompt: not in a turn before, not in one after, and not at all if it is refused. */
 export function checkContext(world: World, workflow: Workflow, { context }: Scope, job: Position): void {
   const prompts = job.unsaved.flatMap((item) => ('user' in item ? item.user.text.split(' ')[0] : []));

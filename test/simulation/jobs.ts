@@ -7,7 +7,14 @@ import type { ModelJob, ModelOutcome, PlannedCall, Scope, ToolJob } from '../../
 import type { AgentSpec } from '../../workflows/protocol/messages.ts';
 import { textOrRef, whole } from '../../workflows/protocol/text.ts';
 import { addUsage, modelUsage, noUsage, type Usage } from '../../workflows/protocol/usage.ts';
-import { checkCall, checkContext, checkModelStart, checkToolStart, checkTranscript } from './checks.ts';
+import {
+  checkCall,
+  checkContext,
+  checkModelStart,
+  checkToolStart,
+  checkTranscript,
+  excuseEarlierPrompts,
+} from './checks.ts';
 import { feed } from './shell.ts';
 import { countCall, type Spent } from './spend.ts';
 import { checkNoSteerWaits, noteStored, settle, someControl } from './teams.ts';
@@ -182,6 +189,8 @@ function outcomeOf(world: World, workflow: Workflow, job: Job): unknown {
     }
     case 'settle':
       return settle(world, workflow, job.input, (name) => planOf(world, name) && specOf(world, name));
+    case 'branch':
+      return world.chance(0.1) ? { error: 'no such message' } : { head: null, size: 0 };
     case 'review':
       return RESULT;
     case 'save':
@@ -259,6 +268,7 @@ export function startJob(world: World, workflow: Workflow, job: Job, scope: Scop
     if (job.name === 'save') checkTranscript(world, workflow, job.input);
     if (job.name === 'save' || (job.name === 'model' && 'size' in (value as ModelOutcome)))
       noteStored(world, workflow, job.input.unsaved);
+    if (job.name === 'branch' && 'head' in (value as object)) excuseEarlierPrompts(world, workflow);
     feed(world, workflow, { type: 'jobDone', job: job.id, outcome: value });
   };
   const fail = (cancelled: boolean) => {

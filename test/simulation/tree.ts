@@ -22,10 +22,17 @@ function wake(world: World, workflow: Workflow): void {
   // Each such prompt has a field of its own in the context, so `checkContext` can tell where that has got to.
   const context = text && workflow.machine.isOnToday && world.chance(0.5) ? { [text]: workflow.h.id } : undefined;
   if (context) workflow.awaitedFields.add(text!);
-  send(world, workflow, 'wake', { prompt, context, ifBusy }, (reply) => {
-    if (reply.ok) workflow.promisedTurn = Math.max(workflow.promisedTurn, reply.turn);
-    else workflow.unread.delete(text!);
-  });
+  const before = !isPlain && ifBusy !== 'steer' && world.chance(0.6) ? 'a message' : undefined;
+  send(
+    world,
+    workflow,
+    'wake',
+    { prompt, context, ifBusy: before && world.chance(0.4) ? undefined : ifBusy, before },
+    (reply) => {
+      if (reply.ok) workflow.promisedTurn = Math.max(workflow.promisedTurn, reply.turn);
+      else workflow.unread.delete(text!);
+    },
+  );
 }
 
 function spawn(world: World, workflow: Workflow, agent: string): void {

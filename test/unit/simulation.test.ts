@@ -23,7 +23,7 @@ const SITUATIONS = [
   ],
   ...['onBudget stop', 'onBudget extend', 'onBudget suspend'],
   ...['suspension', 'answer accepted', 'retry', 'salvage', 'continued', 'continued with jobs', 'depth 3'],
-  ...['earlier parent', 'earlier child', 'migrated', 'failed save', 'context of a wake'],
+  ...['earlier parent', 'earlier child', 'migrated', 'failed save', 'context of a wake', 'wake with before'],
 ];
 
 // It has a process of its own, because every use of a global is slow inside jest's sandbox.

@@ -233,6 +233,18 @@ describe.each(releases())('trees of $version', (release) => {
     if (release.engine === 1) expect(journal.read('model').map((call) => call.pid)).toEqual(Array(8).fill(pid));
   });
 
+  test("run an approver's input on today's worker alone, since the release's would run the model's", async () => {
+    const { startWorker, connect, journal } = await deployment('SQLite');
+    const [{ pid }, today] = await Promise.all([startWorker(REPOSITORY), connect(Coppice)]);
+    const tree = await today.start();
+    const hand = await tree.spawn('hand');
+    await hand.run(Array(6).fill('pay').join(' '));
+    await startWorker(built);
+    for (const { id } of await tree.requests()) await tree.answer({ id, ok: true, input: { cents: 1 } });
+    await until(async () => (await hand.wait()).status === 'done', 100_000);
+    if (release.engine === 1) expect(journal.read('pay').map((call) => call.pid)).toEqual(Array(6).fill(pid));
+  });
+
   test("keep what only today's engine can judge until their call is over, and then hand it on", async () => {
     const { startWorker, connect, journal, ...held } = await deployment('SQLite');
     const [old, released, today] = await Promise.all([startWorker(built), connect(Released), connect(Coppice)]);

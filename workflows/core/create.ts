@@ -11,6 +11,7 @@ import { assumeReported } from './parent/reports.ts';
 import { least } from './record/lists.ts';
 import type { HandleRecord, Turn } from './record/record.ts';
 import { promptItem, stash } from './turn/inbox.ts';
+import { startFrom } from './turn/transcript.ts';
 import { queueTurn, startTurn } from './turn/turn.ts';
 
 type Origin = Pick<
@@ -111,8 +112,9 @@ export function createRoot(tree: string, run: string, input: TreeInput, now: num
   return h;
 }
 
-export function createHandle({ handle, task, order, ...origin }: HandleInput, now: number): HandleRecord {
+export function createHandle({ handle, task, order, history, ...origin }: HandleInput, now: number): HandleRecord {
   const h = blank({ ...origin, id: handle }, now);
+  if (history) startFrom(h, history);
   h.poolAtSpawn = least([h.poolAtSpawn, order.ceiling.tokensLeft]);
   h.parent = {
     order: { ...order, seq: 0, interrupts: 0, leases: {} },

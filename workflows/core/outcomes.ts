@@ -22,6 +22,7 @@ import { toResult } from './turn/results.ts';
 import { endTurn } from './turn/stop.ts';
 import { estimateOfAttempt, hearNotSaved, hearSaved } from './turn/transcript.ts';
 import { warn } from './turn/warnings.ts';
+import { hearBranch } from './verbs/rewind.ts';
 import { scheduleWake } from './verbs/wakes.ts';
 
 /** `cancelled` means that no attempt was running when the cancellation came. */
@@ -96,6 +97,8 @@ const HEARERS: { [Name in JobName]: Hearer<Name> } = {
   review: hearCall,
 
   stash() {},
+
+  branch: (h, { owner }, outcome, { error }) => hearBranch(h, owner?.id ?? 0, outcome ?? { error }),
 
   settle: (h, job, outcome, { error }) => hearSettle(h, job.input, outcome, error),
 

@@ -13,7 +13,7 @@ import type { HandleRecord } from './record/record.ts';
 import { findVerb } from './record/replies.ts';
 import { hasUnlistedRequests, openRequests } from './requests/requests.ts';
 import { awaitedTurn, resultOfTurn, storedResultOf, toResult } from './turn/results.ts';
-import { estimateOfAttempt, unsavedOf } from './turn/transcript.ts';
+import { estimateOfAttempt, positionOf } from './turn/transcript.ts';
 
 function snapshotOf(h: HandleRecord): WireSnapshot {
   const last = h.turn?.pending ?? h.results.at(-1);
@@ -38,7 +38,7 @@ function snapshotOf(h: HandleRecord): WireSnapshot {
     def: h.agent?.name ?? null,
     parent: parentIdOf(h.id),
     depth: pathOf(h.id).length,
-    inbox: h.inbox.map(({ text, opens, once, refused, ...item }) => ({ text: text.text, ...item })),
+    inbox: h.inbox.map(({ text, opens, once, refused, droppedBy, ...item }) => ({ text: text.text, ...item })),
     poolTokens: h.poolAtSpawn === null ? null : Math.max(0, h.poolAtSpawn - h.usage.tokens),
     ...(nanoUsdLeft !== null && { poolUsd: toUsd(nanoUsdLeft) }),
     ...shownUsage(h.usage),
@@ -58,13 +58,6 @@ function snapshotOf(h: HandleRecord): WireSnapshot {
 function progressOf(h: HandleRecord, asked: { turn?: number } | undefined): Progress {
   const turn = typeof asked?.turn === 'number' ? asked.turn : awaitedTurn(h);
   return { run: h.run, turn, result: resultOfTurn(h, turn) };
-}
-
-function positionOf(h: HandleRecord): Queries['coppice.transcript'][1] {
-  const { turn, run, head } = h;
-  if (!turn || !hasStarted(turn) || !h.agent) return { run, head, unsaved: h.unsaved };
-  const results = turn.calls.map((call) => (call.stage === 'done' ? call.result : null));
-  return { run, head, unsaved: results.length ? [{ results }] : unsavedOf(h, turn) };
 }
 
 function feedOf(h: HandleRecord, asked: { turn?: number } | undefined): Feed {
@@ -122,7 +115,7 @@ export const VIEWS: { [Name in QueryName]: (h: HandleRecord, input: Queries[Name
     unheard: unheard(h),
     askFurther: h.children.filter(hasUnlistedRequests).map((child) => idOf(h, child)),
   }),
-  'coppice.transcript': positionOf,
+  'coppice.transcript': (h) => ({ run: h.run, ...positionOf(h) }),
   'coppice.remains': (h) => ({
     run: h.run,
     usage: h.jobs.some((job) => job.name === 'model' && job.started)

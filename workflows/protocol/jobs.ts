@@ -39,6 +39,12 @@ export interface Position {
   unsaved: Unsaved[];
 }
 
+/** The last entry of a chain, and an upper bound on the tokens of its messages. */
+export interface Head {
+  head: string | null;
+  size: number;
+}
+
 export interface Attempt {
   /** Counts every attempt at one model call. */
   number: number;
@@ -181,6 +187,8 @@ export interface Jobs {
   stash: [{ entry: string; text: string }, null];
   /** Writes `unsaved`, if there is any, and returns the whole text of `load`. */
   save: [Position & { entry: string; load?: string }, { text?: string }];
+  /** Finds the transcript as it was just before a message. It writes `entry` if that is in the middle of a step. */
+  branch: [Position & { entry: string; before: string }, Head | { error: string }];
   settle: [SettleJob, SettleOutcome];
   onSpawn: [null, { error?: string }];
   /** Engine 1 gives null. */

@@ -213,6 +213,8 @@ export interface Task {
 
 /** The input of the `agentHandle` workflow. */
 export interface HandleInput extends Address {
+  /** The transcript that it starts with, as a `Head`. */
+  history?: { head: string | null; size: number };
   agent: AgentSpec;
   budget: Budget;
   context: Context;

@@ -1,6 +1,7 @@
 // The workflow bundle preloads this module and freezes its exports, so it exports functions and never a schema.
 import { z } from 'zod';
 import type { ReplyAddress, TaskInput } from './commissions.ts';
+import type { Head } from './jobs.ts';
 import { LIMITS, LONGEST_WAIT_MS, MOST_USD } from './limits.ts';
 import { ENDS_LIKE_A_HANDLE } from './names.ts';
 import { jsonBytes, preview, textBytes, utf8Bytes } from './text.ts';
@@ -8,9 +9,18 @@ import type { Answer, AskOptions, Budget, Context, Extension, IfBusy, Reply, Tre
 
 /** Each verb also takes a `key`, which makes a repeat harmless. */
 export interface VerbInputs {
-  spawn: { agent: string; budget?: Budget; context?: Context };
+  /** `stored` is a history that the client has put in the store. */
+  spawn: { agent: string; budget?: Budget; context?: Context; stored?: Head };
   post: { text: string; from?: string; channel?: string };
-  wake: { prompt?: string; context?: Context; ifBusy?: IfBusy; at?: string };
+  /** With `stored`, the client has put the whole prompt in the store, and `prompt` is a preview. */
+  wake: {
+    prompt?: string;
+    stored?: { ref: string; bytes: number };
+    context?: Context;
+    ifBusy?: IfBusy;
+    at?: string;
+    before?: string;
+  };
   wait: { replyTo: string; turn?: number };
   interrupt: { all?: boolean };
   close: { force?: boolean };
@@ -93,8 +103,23 @@ const name = text('taskNameBytes').min(1).optional();
 const task = { agent: label, prompt: prompt.min(1), name, budget: budget.optional(), context: context.optional() };
 const tasks = fields({ tasks: z.array(fields({ ...task, key: key.unwrap() })), ...replyAddress, key });
 
+const storedHistory = fields({
+  head: z
+    .string()
+    .regex(/^~history:[\da-f-]{36}#\d{1,15}$/)
+    .nullable(),
+  size: count(0).unwrap(),
+});
+const storedPrompt = fields({ ref: z.string().regex(/^~prompt:[\da-f-]{36}$/), bytes: count(0).unwrap() });
+
 const verbs = {
-  spawn: fields({ agent: label, budget: budget.optional(), context: context.optional(), key }),
+  spawn: fields({
+    agent: label,
+    budget: budget.optional(),
+    context: context.optional(),
+    stored: storedHistory.optional(),
+    key,
+  }),
   post: fields({ text: text('inboxItemBytes'), from: label.optional(), channel: label.optional(), key }),
   wake: fields({
     prompt: prompt.optional(),
@@ -103,8 +128,13 @@ const verbs = {
       .enum(['queue', 'steer', 'interrupt', 'refuse'], "expected 'queue', 'steer', 'interrupt' or 'refuse'")
       .optional(),
     at: date.optional(),
+    before: z.string().min(1).max(300).optional(),
+    stored: storedPrompt.optional(),
     key,
-  }).refine((wake) => wake.ifBusy !== 'steer' || wake.prompt, 'a steer needs a prompt'),
+  })
+    .refine((wake) => wake.ifBusy !== 'steer' || wake.prompt, 'a steer needs a prompt')
+    .refine((wake) => !wake.stored || wake.prompt, 'stored needs a prompt')
+    .refine((wake) => !wake.before || (wake.ifBusy !== 'steer' && !wake.at), 'before goes with neither a steer nor at'),
   wait: fields({ replyTo: workflowId('workflowIdBytes'), turn: count(1), key }),
   interrupt: fields({ all: z.boolean().optional(), key }),
   close: fields({ force: z.boolean().optional(), key }),

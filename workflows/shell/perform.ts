@@ -45,6 +45,12 @@ const SETTLE_OPTIONS: LocalActivityOptions = {
   retry: { initialInterval: 500, maximumInterval: 30_000, maximumAttempts: 80 },
 };
 
+/** It is local, so that no worker of 0.1.0 gets it. A caller waits for it, and is refused if the store stays away. */
+const BRANCH_OPTIONS: LocalActivityOptions = {
+  startToCloseTimeout: '20s',
+  retry: { initialInterval: 500, maximumAttempts: 3 },
+};
+
 function causeOf(error: unknown): string {
   return preview(rootCause(error) ?? messageOf(error), 1000);
 }
@@ -59,6 +65,7 @@ function runJob(h: HandleRecord, job: Job, scope: Scope): Promise<unknown> {
   // Such a worker throws on the null, and Temporal tries another.
   const args = isUnsafeOnFirstRelease(job) ? [scope, null, job.input] : [scope, job.input];
   if (job.name === 'define') return scheduleLocalActivity(name, args, { startToCloseTimeout: '10s' });
+  if (job.name === 'branch') return scheduleLocalActivity(name, args, BRANCH_OPTIONS);
   if (job.name === 'settle') return scheduleLocalActivity(name, args, SETTLE_OPTIONS);
   const taskQueue = job.name === 'tool' ? job.input.taskQueue : undefined;
   const options: ActivityOptions = {

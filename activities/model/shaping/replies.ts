@@ -3,7 +3,7 @@ import { createHash, type Hash } from 'node:crypto';
 import type { ToolCallPart, ToolSet } from 'ai';
 import type { Part } from '../../../transcripts/files.ts';
 import { isReply, type Item, type MessagePart, partsOfMessage } from '../../items.ts';
-import { isPlainObject } from '../../tools/values.ts';
+import { isPlainObject } from '../../../transcripts/values.ts';
 import type { Target } from '../dialects.ts';
 import { callInWords, resultInWords } from './plain.ts';
 

@@ -7,7 +7,7 @@ import type { Target } from '../dialects.ts';
 import { chooseFiles, placeResults } from './media.ts';
 import { inWords } from './plain.ts';
 import { ReplyShaper } from './replies.ts';
-import { inOrder } from './roles.ts';
+import { inOrder, OPENING } from './roles.ts';
 import { isSelfContained, settingsFor } from './settings.ts';
 import { canSettle, NOTHING_SETTLED, settle, settledStartOf } from './settled.ts';
 import { abridge, shorten } from './shorten.ts';
@@ -76,6 +76,8 @@ export function shapeRequest({ system, toolsOff, ...draft }: Draft, target: Targ
     warnings.push(`${name} is given an output cap of ${form.outputCap} tokens, since it refused a larger one`);
 
   const messages = start.messages.concat(inOrder(items, dialect, isInWords));
+  // An imported conversation can begin with a greeting, and several providers want the user first.
+  if (messages[0]?.role === 'assistant') messages.unshift(OPENING);
   if (settles) settle(start, draft.items, messages, target);
   const maxOutputTokens = Math.min(form.outputCap ?? Infinity, draft.settings.maxOutputTokens ?? Infinity);
   const settings = form.outputCap ? { ...draft.settings, maxOutputTokens } : draft.settings;

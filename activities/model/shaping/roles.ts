@@ -6,6 +6,7 @@ import type { Dialect } from '../dialects.ts';
 import { isProviders } from './replies.ts';
 
 export const GO_ON = 'Go on.';
+export const OPENING: ModelMessage = { role: 'user', content: '(The conversation starts.)' };
 const ACKNOWLEDGED: ModelMessage = { role: 'assistant', content: [{ type: 'text', text: 'I have the results.' }] };
 
 function joined(first: UserModelMessage, second: UserModelMessage): ModelMessage {

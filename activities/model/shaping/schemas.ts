@@ -1,5 +1,5 @@
 // A tool's schema as every provider takes it. It only has to guide the model: input is checked against the real one.
-import { isPlainObject } from '../../tools/values.ts';
+import { isPlainObject } from '../../../transcripts/values.ts';
 
 type Node = Record<string, unknown>;
 

@@ -83,10 +83,23 @@ export function nextOrder(h: HandleRecord, child: Child): Order {
 
 export function startInput(h: HandleRecord, child: Child, launch: Launch): HandleInput {
   const { tree, run, inboxCap, shutdownMs, depthLimit } = h;
-  const { spec: agent, budget, task } = launch;
+  const { spec: agent, budget, task, history } = launch;
   const context = contextOfChild(h, child);
   const order = nextOrder(h, child);
-  return { tree, run, handle: idOf(h, child), agent, budget, context, inboxCap, shutdownMs, depthLimit, task, order };
+  return {
+    tree,
+    run,
+    handle: idOf(h, child),
+    agent,
+    budget,
+    context,
+    inboxCap,
+    shutdownMs,
+    depthLimit,
+    task,
+    order,
+    ...(history && { history }),
+  };
 }
 
 function replySpawn(h: HandleRecord, child: Child, error?: string): void {

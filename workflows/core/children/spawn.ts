@@ -123,6 +123,7 @@ export function advanceSpawns(h: HandleRecord): void {
       spec,
       budget: input.budget ?? {},
       context: input.context,
+      ...(input.stored && { history: input.stored }),
       task: null,
     });
     if (record) record.wait = { until: 'spawned', child: child.number };

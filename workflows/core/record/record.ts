@@ -2,7 +2,7 @@
 // It is a stored format: a change to it needs a step in migrate.ts.
 import type { Arrival, ReplyAddress, Settled, Settlement, TaskInput } from '../../protocol/commissions.ts';
 import { ENGINE } from '../../protocol/engine.ts';
-import type { Attempt, CallResult, Delegation, JobInput, JobName, Notice, Unsaved } from '../../protocol/jobs.ts';
+import type { Attempt, CallResult, Delegation, Head, JobInput, JobName, Notice, Unsaved } from '../../protocol/jobs.ts';
 import type {
   AgentSpec,
   Claim,
@@ -84,6 +84,8 @@ export interface HandleRecord {
   size: number;
   /** What follows `head` and is not in the store yet. Between turns it is empty, unless a save failed. */
   unsaved: Unsaved[];
+  /** Where the next turn that takes the inbox goes on from, if a wake with `before` is waiting for it. */
+  rewind?: Rewind;
   /** Why the last save failed, until the store has worked again. */
   storeFault?: string;
   /** A job stays here until its outcome is known, cancelled or not. */
@@ -136,6 +138,11 @@ export interface HandleRecord {
   trace: { at: number; line: string }[];
 }
 
+export interface Rewind extends Head {
+  /** The id of that wake. */
+  verb: number;
+}
+
 export type BodyState =
   | { kind: 'agent' }
   /** `refusal` says why its agent could not be spawned. */
@@ -149,6 +156,8 @@ export interface InboxEntry extends Omit<InboxItem, 'text'> {
   once?: true;
   /** A turn drained it and was refused by every model, so it may be what they refuse. */
   refused?: true;
+  /** On a prompt: the first wake with `before` that came after it. It goes when that or a later one takes effect. */
+  droppedBy?: number;
 }
 
 export interface ModelCall {
@@ -207,6 +216,8 @@ export interface Turn {
   warnings?: string[];
   /** `nextContext` as it would be without the wake that opened the turn, which may yet be refused. */
   contextIfRefused?: Context;
+  /** The same for `rewind`, if that wake has `before`. */
+  rewindIfRefused?: Rewind | null;
   /** It cannot end on its last reply, which made calls or does not fit the output schema. */
   isUnfit?: true;
   /** No wake has asked for it, so it leaves the inbox alone. */
@@ -441,6 +452,7 @@ export interface Launch {
   spec: AgentSpec;
   budget: Budget;
   context?: Context;
+  history?: Head;
   /** Set for a kept child: the background call whose context it inherits. */
   call?: number;
   task: Task | null;
@@ -460,6 +472,7 @@ export type Wait =
   | { until: 'confirmed'; report: number; reply: Reply }
   | { until: 'admitted' | 'interrupted'; turn: number }
   | { until: 'spawned'; child: number }
+  | { until: 'branched'; wake: VerbInputs['wake'] }
   /** No turn below shows one of these closed requests as its result any more. */
   | { until: 'resumed'; requests: string[] }
   | { until: 'closed' | 'told' };

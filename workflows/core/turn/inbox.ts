@@ -65,9 +65,9 @@ export function stash(h: HandleRecord, prompt: string): TextOrRef {
 }
 
 /** The prompt that opens a turn passes the inbox's caps, unless cancelled wakes have piled their prompts up. */
-export function addOpeningPrompt(h: HandleRecord, prompt: string, marks: Pick<InboxEntry, 'once'>): Refused | null {
+export function addOpeningPrompt(h: HandleRecord, prompt: TextOrRef, marks: Pick<InboxEntry, 'once'>): Refused | null {
   if (sum(held(h), weight) > MAX_WEIGHT) return overweight(h);
-  h.inbox.push({ ...promptItem(stash(h, prompt)), ...marks, opens: true });
+  h.inbox.push({ ...promptItem(prompt.cut ? prompt : stash(h, prompt.text)), ...marks, opens: true });
   return null;
 }
 

@@ -1,5 +1,5 @@
 // What a turn has yet to write to the store, and the tokens that a model call on it can take.
-import type { CallResult, JobOutcome, Unsaved } from '../../protocol/jobs.ts';
+import type { CallResult, Head, JobOutcome, Position, Unsaved } from '../../protocol/jobs.ts';
 import { INLINE } from '../../protocol/limits.ts';
 import type { Ending } from '../../protocol/messages.ts';
 import { costAt } from '../../protocol/money.ts';
@@ -7,7 +7,7 @@ import { textBytes } from '../../protocol/text.ts';
 import { estimatedUsage, estimateTokens, noUsage, type Usage } from '../../protocol/usage.ts';
 import { addJob, newEntryId, trace } from '../record/access.ts';
 import { sum } from '../record/lists.ts';
-import { endingOf } from '../record/phase.ts';
+import { endingOf, hasStarted } from '../record/phase.ts';
 import type { HandleRecord, Turn } from '../record/record.ts';
 import { takeResults } from './calls.ts';
 import { openingOf, promptItem } from './inbox.ts';
@@ -28,6 +28,14 @@ function hasSeenOpening(h: HandleRecord, turn: Turn): boolean {
 export function unsavedOf(h: HandleRecord, turn: Turn): Unsaved[] {
   const opening = hasSeenOpening(h, turn) || endingOf(turn) ? [] : openingOf(h, turn.drained);
   return [...h.unsaved, ...opening, ...(turn.joined ?? [])];
+}
+
+/** The transcript as a reader sees it now. */
+export function positionOf(h: HandleRecord): Position {
+  const { turn, head } = h;
+  if (!turn || !hasStarted(turn) || !h.agent) return { head, unsaved: h.unsaved };
+  const results = turn.calls.map((call) => (call.stage === 'done' ? call.result : null));
+  return { head, unsaved: results.length ? [{ results }] : unsavedOf(h, turn) };
 }
 
 function resultBytes(result: CallResult | null): number {
@@ -88,6 +96,21 @@ export function saveTranscript(h: HandleRecord, turn: Turn, { status }: Ending):
 export function advanceHead(h: HandleRecord, head: string | null, size: number): void {
   Object.assign(h, { head, size, unsaved: [], storeFault: undefined });
   if (h.turn) delete h.turn.joined;
+}
+
+export function startFrom(h: HandleRecord, { head, size }: Head): void {
+  advanceHead(h, head, size + (h.agent?.baseBytes ?? 0));
+}
+
+/** The prompts that came before the wake would follow the message that it goes back to, so they go with the rest. */
+export function takeUpRewind(h: HandleRecord, turn: Turn): void {
+  const { rewind } = h;
+  if (!rewind) return;
+  delete h.rewind;
+  startFrom(h, rewind);
+  turn.after = rewind.head;
+  h.inbox = h.inbox.filter(({ droppedBy = Infinity }) => droppedBy > rewind.verb);
+  trace(h, 'went back to an earlier message');
 }
 
 export function hearSaved(h: HandleRecord, turn: Turn, entry: string, { text }: JobOutcome<'save'>): void {

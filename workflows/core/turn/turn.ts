@@ -21,6 +21,7 @@ import { parkOrResume } from './parking.ts';
 import { recordResult } from './results.ts';
 import { join, makeWayForSteer } from './steering.ts';
 import { endTurn, enforceDeadlines } from './stop.ts';
+import { takeUpRewind } from './transcript.ts';
 
 const BODIES: Record<BodyState['kind'], Body> = { agent: agentLoop, oneShot };
 
@@ -60,6 +61,7 @@ export function startTurn(h: HandleRecord, turn: Turn): void {
   h.usageAtTurn = totalsOf(h.usage);
   if (!turn.isForNotices) {
     h.usageAtWake = h.usageAtTurn;
+    takeUpRewind(h, turn);
     turn.drained = h.inbox.splice(0);
     takeUpContext(h, turn);
   }
@@ -69,8 +71,9 @@ export function startTurn(h: HandleRecord, turn: Turn): void {
 function save(h: HandleRecord, turn: Turn, phase: EndPhase): void {
   phase.name = 'saving';
   if (phase.from === 'working') return bodyOf(h).save?.(h, turn, phase.ending);
-  // The prompt and context of a wake that was refused go. Any other wait for the next turn.
+  // The prompt, context and `before` of a wake that was refused go. Any other wait for the next turn.
   if (phase.from === 'refused') dropOpeningContext(h, turn);
+  if (phase.from === 'refused' && turn.rewindIfRefused !== undefined) h.rewind = turn.rewindIfRefused ?? undefined;
   h.inbox = h.inbox.filter(({ opens }) => !(opens && phase.from === 'refused')).map(({ opens, ...item }) => item);
 }
 

@@ -17,6 +17,7 @@ import { addItem } from '../turn/inbox.ts';
 import { awaitedTurn } from '../turn/results.ts';
 import { interrupt, interruptAll, isInterruptDone } from '../turn/stop.ts';
 import { requestClose } from './closing.ts';
+import { requestRewind } from './rewind.ts';
 import { scheduleWake, wakeNow } from './wakes.ts';
 
 /** Returns the reply, or null if the record now says what the reply waits for. */
@@ -39,8 +40,12 @@ const HANDLERS: { [V in Verb]: VerbHandler<V> } = {
   post: (h, _, { text, from = 'external', channel = 'default' }) =>
     refuseInput(h) ?? addItem(h, { text: whole(text), from, channel }) ?? OK,
 
-  wake: (h, record, { at, ...wake }) =>
-    refuseInput(h) ?? (at === undefined ? wakeNow(h, wake, record) : scheduleWake(h, { ...wake, at })),
+  wake(h, record, { at, before, ...wake }) {
+    const refused = refuseInput(h);
+    if (refused) return refused;
+    if (before !== undefined) return requestRewind(h, record, before, wake);
+    return at === undefined ? wakeNow(h, wake, record) : scheduleWake(h, { ...wake, at });
+  },
 
   wait(h, _, { replyTo, turn }) {
     if (h.waiters.length >= LIMITS.waiters) {

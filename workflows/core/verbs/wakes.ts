@@ -1,6 +1,6 @@
 // A wake: now or at a date, from a caller, a tool or the parent.
 import { LIMITS, LONGEST_WAIT_MS } from '../../protocol/limits.ts';
-import { jsonBytes, type TextOrRef, whole } from '../../protocol/text.ts';
+import { jsonBytes, preview, type TextOrRef, whole } from '../../protocol/text.ts';
 import type { Reply } from '../../protocol/types.ts';
 import type { Refused, VerbInputs } from '../../protocol/verbs.ts';
 import { isSingleTurn, trace } from '../record/access.ts';
@@ -20,6 +20,11 @@ function oneTurnOnly({ id }: HandleRecord): Refused {
   return { ok: false, error: `${id} runs one turn for its parent and then closes, so it cannot be woken` };
 }
 
+function promptOf({ prompt, stored }: Wake): TextOrRef | undefined {
+  if (!prompt) return undefined;
+  return stored ? { text: preview(prompt), ...stored, cut: true } : whole(prompt);
+}
+
 /** The turn that will take the inbox. */
 function nextTurnOf(h: HandleRecord, turn: Turn): number {
   if (turn.phase.name === 'admitting' || turn.phase.name === 'queued') {
@@ -31,13 +36,15 @@ function nextTurnOf(h: HandleRecord, turn: Turn): number {
 }
 
 /** A wake that is `due` was accepted when it was set, so a full inbox does not refuse it. */
-export function wakeNow(h: HandleRecord, { prompt, context, ifBusy }: Wake, record: VerbRecord | 'due'): Reply | null {
+export function wakeNow(h: HandleRecord, wake: Wake, record: VerbRecord | 'due'): Reply | null {
+  const { context, ifBusy } = wake;
+  const prompt = promptOf(wake);
   const { turn } = h;
   const unfit = context && refuseContext(h, context);
   if (unfit) return unfit;
   if (turn && ifBusy === 'refuse') return { ok: false, error: `${h.id} is busy with turn ${turn.number}` };
   if (turn && ifBusy === 'steer' && isWorking(turn)) {
-    const steer = { text: whole(prompt ?? ''), context };
+    const steer = { text: prompt ?? whole(''), context };
     const refused = refuseSteer(h, turn, steer);
     if (!refused) addSteer(h, turn, steer);
     if (!refused || record !== 'due') return refused ?? { ok: true, turn: turn.number };
@@ -52,7 +59,7 @@ export function wakeNow(h: HandleRecord, { prompt, context, ifBusy }: Wake, reco
     if (record !== 'due') record.wait = { until: 'admitted', turn: opened.number };
     return null;
   }
-  const item = prompt ? { ...promptItem(whole(prompt)), ...marks } : undefined;
+  const item = prompt ? { ...promptItem(prompt), ...marks } : undefined;
   const refused = item && addItem(h, item, record === 'due');
   if (refused) return refused;
   if (ifBusy === 'interrupt') interrupt(h);

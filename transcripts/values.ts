@@ -1,13 +1,4 @@
 // Tool inputs and outputs as JSON values.
-import type { Schema } from 'ai';
-import { z } from 'zod';
-import { messageOf } from '../../workflows/protocol/text.ts';
-
-export async function validated(schema: Schema<unknown>, value: unknown): Promise<unknown> {
-  const checked = (await schema.validate?.(value)) ?? { success: true, value };
-  if (checked.success) return checked.value;
-  throw new Error('issues' in checked.error ? z.prettifyError(checked.error as z.ZodError) : messageOf(checked.error));
-}
 
 /** Unlike `instanceof`, this holds across realms. */
 export const kindOf = (value: unknown): string => Object.prototype.toString.call(value).slice(8, -1);

@@ -1,0 +1,69 @@
+// A user's message that has parts, such as images. It is stored whole, and travels as a reference.
+import type { UserContent } from 'ai';
+import { LIMITS } from '../workflows/protocol/limits.ts';
+import { preview, type TextOrRef } from '../workflows/protocol/text.ts';
+import type { TextEntry } from './entries.ts';
+import { tokenBoundOf } from './file-data.ts';
+import { type Part, toPart } from './files.ts';
+import type { TreeStore } from './tree-store.ts';
+
+/** What a caller gave cannot be stored as it is. */
+export class UnfitContent extends Error {
+  constructor(
+    message: string,
+    readonly limit?: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Base64 has no colon, so any other scheme is a link. */
+const isLink = (data: unknown): boolean =>
+  data instanceof URL
+    ? data.protocol !== 'data:'
+    : typeof data === 'string' && /^(?!data:)[a-z][a-z\d+.-]*:/i.test(data);
+
+/** A text, image or file part of the AI SDK, with the bytes of a file put in the store. */
+export async function storePart(store: TreeStore, part: Exclude<UserContent, string>[number]): Promise<Part> {
+  if (part.type === 'text') return { type: 'text', text: part.text.toWellFormed() };
+  const given = part.type === 'image' ? part.image : part.data;
+  if (isLink(given)) throw new UnfitContent('a file must be given as its bytes, and not as a URL');
+  const data = given instanceof URL ? given.href : given;
+  const faults: Error[] = [];
+  const stored = await toPart(
+    { ...part, data },
+    {
+      async put(bytes) {
+        return store.putFile(bytes).catch((error: Error) => {
+          faults.push(error);
+          throw error;
+        });
+      },
+      warn: (warning) => faults.push(new UnfitContent(warning.replace('was left out', 'is too large'), 'fileBytes')),
+    },
+  );
+  // A tool's result is paid for, so it goes on without such a file. A caller can be told.
+  if (faults[0]) throw faults[0];
+  return stored;
+}
+
+/** `bytes` is an upper bound on the message's tokens, which is what a handle reserves by. */
+export async function putPrompt(store: TreeStore, ref: string, content: string | Part[]): Promise<TextOrRef> {
+  const parts = typeof content === 'string' ? undefined : content;
+  // A worker of 0.1.0 reads only the text, in which a line names each file.
+  const text = parts ? parts.map((part) => part.text).join('\n') : (content as string);
+  await store.put<TextEntry>(ref, { text, parts });
+  return { text: preview(text), bytes: tokenBoundOf({ role: 'user', content }), ref, cut: true };
+}
+
+export async function storePrompt(store: TreeStore, ref: string, content: UserContent): Promise<TextOrRef> {
+  const parts: Part[] = [];
+  for (const part of typeof content === 'string' ? [] : content) parts.push(await storePart(store, part));
+  const bytes = Buffer.byteLength(parts.map(({ text }) => text).join(''));
+  if (bytes > LIMITS.promptBytes) {
+    const problem = `its text has ${bytes} bytes, which is over the limit of ${LIMITS.promptBytes} (promptBytes)`;
+    throw new UnfitContent(problem, 'promptBytes');
+  }
+  // Providers refuse a part of white space.
+  return putPrompt(store, ref, typeof content === 'string' ? content : parts.filter(({ text }) => text.trim()));
+}

@@ -1,0 +1,37 @@
+// A wake with `before`. The store says where that message is, and the turn that takes the wake goes on from there.
+import type { JobOutcome } from '../../protocol/jobs.ts';
+import type { Refused, VerbInputs } from '../../protocol/verbs.ts';
+import { addJob, closedRefusal, hasJob, newEntryId } from '../record/access.ts';
+import type { HandleRecord, VerbRecord } from '../record/record.ts';
+import { tell, verbById } from '../record/replies.ts';
+import { positionOf } from '../turn/transcript.ts';
+import { wakeNow } from './wakes.ts';
+
+export function requestRewind(
+  h: HandleRecord,
+  record: VerbRecord,
+  before: string,
+  wake: VerbInputs['wake'],
+): Refused | null {
+  // The record holds the wake's prompt meanwhile, and has room for one.
+  if (hasJob(h, 'branch')) return { ok: false, error: `${h.id} is taking another wake with before; try again` };
+  record.wait = { until: 'branched', wake };
+  addJob(h, 'branch', { entry: newEntryId(h), before, ...positionOf(h) }, { kind: 'verb', id: record.id });
+  return null;
+}
+
+export function hearBranch(h: HandleRecord, verb: number, found: JobOutcome<'branch'>): void {
+  const record = verbById(h, verb);
+  if (record?.wait?.until !== 'branched') return;
+  if (h.closing) return tell(h, record, closedRefusal(h));
+  if ('error' in found) return tell(h, record, { ok: false, error: `wake: before: ${found.error}` });
+
+  const earlierPrompts = [...(h.turn?.drained ?? []), ...h.inbox].filter(({ prompt }) => prompt);
+  const reply = wakeNow(h, record.wait.wake, record);
+  if (reply) tell(h, record, reply);
+  if (reply?.ok === false) return;
+  for (const item of earlierPrompts) item.droppedBy ??= verb;
+  // With no reply yet, the wake has opened a turn that the budget may still refuse.
+  if (!reply && h.turn) h.turn.rewindIfRefused = h.rewind ?? null;
+  h.rewind = { ...found, verb };
+}
