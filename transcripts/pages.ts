@@ -11,7 +11,7 @@ import type { TreeStore } from './tree-store.ts';
 
 /** One message of a conversation, with what is known about it. */
 export interface TranscriptMessage {
-  /** For `before`. A message that is not stored yet gets another id when it is, and the first one stays valid. */
+  /** For `before`. A message that is not stored yet gets its lasting id when it is. */
   id: string;
   /** An ISO 8601 time: when a reply was finished, or any other message went to the model. Null if it is not known. */
   at: string | null;

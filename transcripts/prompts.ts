@@ -17,18 +17,16 @@ export class UnfitContent extends Error {
   }
 }
 
-/** Base64 has no colon, so any other scheme is a link. */
-const isLink = (data: unknown): boolean =>
-  data instanceof URL
-    ? data.protocol !== 'data:'
-    : typeof data === 'string' && /^(?!data:)[a-z][a-z\d+.-]*:/i.test(data);
+/** Base64 has no colon, so text that starts with a scheme is a URL. */
+const OTHER_URL = /^(?!data:[^,]*;base64,)[a-z][a-z\d+.-]*:/i;
+const NOT_BYTES = 'a file must be given as its bytes or as base64, and not as a URL';
 
 /** A text, image or file part of the AI SDK, with the bytes of a file put in the store. */
 export async function storePart(store: TreeStore, part: Exclude<UserContent, string>[number]): Promise<Part> {
   if (part.type === 'text') return { type: 'text', text: part.text.toWellFormed() };
   const given = part.type === 'image' ? part.image : part.data;
-  if (isLink(given)) throw new UnfitContent('a file must be given as its bytes, and not as a URL');
   const data = given instanceof URL ? given.href : given;
+  if (typeof data === 'string' && OTHER_URL.test(data)) throw new UnfitContent(NOT_BYTES);
   const faults: Error[] = [];
   const stored = await toPart(
     { ...part, data },
@@ -44,6 +42,8 @@ export async function storePart(store: TreeStore, part: Exclude<UserContent, str
   );
   // A tool's result is paid for, so it goes on without such a file. A caller can be told.
   if (faults[0]) throw faults[0];
+  // Version 7 of the AI SDK tags a URL.
+  if (stored.file?.link) throw new UnfitContent(NOT_BYTES);
   return stored;
 }
 

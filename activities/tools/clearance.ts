@@ -14,9 +14,17 @@ import { validated } from './validated.ts';
 
 export type BoxedTool = NonNullable<ReturnType<Toolbox['tools']['get']>>;
 
-export const APPROVAL = 'approval';
+const APPROVAL = 'approval';
 
-export const ownPromptOf = (tool: string): string => `Run ${tool}?`;
+/** What has been approved already, and need not be asked. */
+export interface Granted {
+  ownApproval: () => Promise<Answer | undefined>;
+  /** A hook's question, in every detail. */
+  question?: Question;
+}
+
+const detailsOf = ({ kind, prompt, url, data }: Question): string => JSON.stringify([kind, prompt, url, data]);
+const isSame = (one: Question, other?: Question): boolean => !!other && detailsOf(one) === detailsOf(other);
 
 export function questionOf(options: SuspendOptions): Question {
   checkSuspension(options);
@@ -40,7 +48,7 @@ export async function clear(
   given: unknown,
   hooks: BeforeTool[],
   ctx: ToolContext,
-  findStanding: () => Promise<Answer | undefined>,
+  granted: Granted,
 ): Promise<{ plan: Plan; input: unknown }> {
   let input = given;
   let value = await check(tool, input);
@@ -56,7 +64,7 @@ export async function clear(
     if (decision === undefined) continue;
     const suspension = suspensionOf(decision);
     const { deny, input: rewritten } = Object(decision) as { deny?: unknown; input?: unknown };
-    if (suspension) asked.unshift(questionOf(suspension));
+    if (suspension) asked.unshift(...[questionOf(suspension)].filter((each) => !isSame(each, granted.question)));
     else if (deny !== undefined) throw new Error(`Denied: ${messageOf(deny)}`);
     else if (rewritten !== undefined) value = await check(tool, (input = wellFormed(rewritten)));
     else throw new Error('Denied: beforeTool must return nothing, { input }, { deny } or suspend(…)');
@@ -64,8 +72,8 @@ export async function clear(
   const shown = shownOf(value);
   const timeoutMs = tool.approvalTimeoutMs;
   const needsApproval = await wantsApproval(tool, value, ctx);
-  const answer = needsApproval ? await findStanding() : undefined;
-  if (needsApproval && !answer) asked.push({ kind: APPROVAL, prompt: ownPromptOf(name), timeoutMs });
+  const answer = needsApproval ? await granted.ownApproval() : undefined;
+  if (needsApproval && !answer) asked.push({ kind: APPROVAL, prompt: `Run ${name}?`, timeoutMs });
   // Every question shows the final input, so one approval serves for all who wanted one.
   const approval = asked.find(({ kind }) => kind === APPROVAL);
   if (approval) approval.timeoutMs ??= timeoutMs;

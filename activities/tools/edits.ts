@@ -1,12 +1,11 @@
 // An approval that comes with another input than the one that was shown.
+import { isDeepStrictEqual } from 'node:util';
 import type { Plan, ToolOutput } from '../../transcripts/entries.ts';
 import { partsOf, textOfOutput } from '../../transcripts/output-text.ts';
 import type { Question } from '../../workflows/protocol/jobs.ts';
 import { preview } from '../../workflows/protocol/text.ts';
 import type { Answer } from '../../workflows/protocol/types.ts';
-import { isDeepStrictEqual } from 'node:util';
 import { shownOf } from './approved-input.ts';
-import { APPROVAL, ownPromptOf } from './clearance.ts';
 import { withText } from './outputs.ts';
 
 /** A form sends its input back even if nobody changed it, and a schema's transforms must not apply to it twice. */
@@ -17,13 +16,6 @@ export function isEdit(answer: Answer | undefined, { shown }: Plan): answer is A
 /** The question once more, since the input in its answer cannot run. */
 export function askedAgain(question: Question, why: string): Question {
   return { ...question, prompt: `The changed input was not taken. ${preview(why, 400)}\n\n${question.prompt}` };
-}
-
-/** The edit answers the question that it came with, and the tool's own approval. Any other is yet to be asked. */
-export function stillToAsk(tool: string, { questions }: Plan, answered: Question): Question[] {
-  return questions.filter(
-    ({ kind, prompt }) => kind !== APPROVAL || (prompt !== answered.prompt && prompt !== ownPromptOf(tool)),
-  );
 }
 
 /** The transcript keeps the call as the model wrote it, so its result has to say what became of it. */

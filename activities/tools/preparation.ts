@@ -1,6 +1,7 @@
 // What a round of a call starts from: the model's input, or an earlier round's plan and the answer to its question.
 import { activityInfo } from '@temporalio/activity';
 import type { CallEntry, Plan } from '../../transcripts/entries.ts';
+import { isPlainObject } from '../../transcripts/values.ts';
 import type { Question } from '../../workflows/protocol/jobs.ts';
 import { messageOf } from '../../workflows/protocol/text.ts';
 import type { Answer } from '../../workflows/protocol/types.ts';
@@ -9,7 +10,7 @@ import type { ToolContext } from '../tool.ts';
 import { checkTaskQueue } from '../validate.ts';
 import { shownOf } from './approved-input.ts';
 import { type BoxedTool, check, clear, clearedInput, isOwnApproval } from './clearance.ts';
-import { askedAgain, isEdit, stillToAsk } from './edits.ts';
+import { askedAgain, isEdit } from './edits.ts';
 import { type Execution, idOf, withAnswer } from './execution.ts';
 import { findTool } from './lookup.ts';
 import { findStanding, keepStanding } from './standing-approvals.ts';
@@ -56,17 +57,19 @@ function hooksOf({ definition, host }: Execution): BeforeTool[] {
   return [definition.agent.beforeTool, host.options.beforeTool].filter((hook) => hook !== undefined);
 }
 
-function clearAfresh(exec: Execution, tool: BoxedTool, input: unknown, ctx: ToolContext): Promise<Cleared> {
-  const name = exec.call.toolName;
-  const standing = (): Promise<Answer | undefined> => findStanding(exec.store, { name, description: tool.description });
-  // Hooks judge an edited input as they judge a model's.
-  return clear(name, tool, input, hooksOf(exec), withAnswer(ctx, undefined), standing);
+function clearModelsInput(exec: Execution, tool: BoxedTool, ctx: ToolContext): Promise<Cleared> {
+  const { toolName: name, input } = exec.call;
+  const ownApproval = (): Promise<Answer | undefined> =>
+    findStanding(exec.store, { name, description: tool.description });
+  return clear(name, tool, input, hooksOf(exec), ctx, { ownApproval });
 }
 
 /** Why an approver's input cannot run, if it cannot. */
 function flawOfEdit({ definition, call }: Execution, tool: BoxedTool, input: unknown): Promise<string | undefined> {
   const builtIn = definition.builtIns.get(call.toolName);
   if (builtIn && !builtIn.isEditable) return Promise.resolve(`${call.toolName} can only be approved or declined.`);
+  // A JSON Schema may come with nothing that validates it.
+  if (isPlainObject(call.input) && !isPlainObject(input)) return Promise.resolve('It must be a JSON object.');
   return check(tool, input).then(() => undefined, messageOf);
 }
 
@@ -87,18 +90,16 @@ async function clearAnswered(exec: Execution, tool: BoxedTool, asked: Asked, ctx
   if (!edit) return { plan: byTool || isOwn ? { ...plan, answer } : plan, input: await clearedInput(tool, plan) };
 
   exec.editedTo = shownOf(edit.input);
-  const { plan: fresh, input } = await clearAfresh(exec, tool, edit.input, ctx);
-  exec.editedTo = fresh.shown;
-  const questions = stillToAsk(call.toolName, fresh, question);
-  return {
-    plan: { ...fresh, questions, isEdited: true, ...((byTool || isOwn || fresh.needsApproval) && { answer }) },
-    input,
-  };
+  // Hooks judge it as they judge a model's. It answers the tool's own approval, and the question that it came with.
+  const granted = { ownApproval: () => Promise.resolve(edit), question };
+  const fresh = await clear(call.toolName, tool, edit.input, hooksOf(exec), withAnswer(ctx, undefined), granted);
+  exec.editedTo = fresh.plan.shown;
+  return { ...fresh, plan: { ...fresh.plan, isEdited: true, ...((byTool || isOwn) && { answer }) } };
 }
 
 /** Gives what the model is to be told, if the call does not get to run. */
 export async function prepare(exec: Execution): Promise<Prepared | string> {
-  const { store, call, job } = exec;
+  const { store, job } = exec;
   // The plan of the worker that sent the call here.
   const sent = job.taskQueue ? (await store.get<CallEntry>(idOf(job, job.round))).plan : undefined;
   const asked = await lastAsked(exec);
@@ -111,7 +112,7 @@ export async function prepare(exec: Execution): Promise<Prepared | string> {
     const tool = await findTool(exec, ctx);
     if (sent) return { tool, plan: sent, input: await clearedInput(tool, sent) };
     const taskQueue = await queueOf(tool, ctx);
-    const cleared = await (asked ? clearAnswered(exec, tool, asked, ctx) : clearAfresh(exec, tool, call.input, ctx));
+    const cleared = await (asked ? clearAnswered(exec, tool, asked, ctx) : clearModelsInput(exec, tool, ctx));
     return { tool, taskQueue, ...cleared };
   });
   return prepared.catch(messageOf);

@@ -42,12 +42,18 @@ export async function openConversation(link: Link, agent: string, options: OpenO
     ]);
     // Only the root of a `run` has a turn.
     if (feed.span) throw takenByOther(root, agent);
+    if (found?.snapshot.state === 'closed')
+      throw refusal({
+        error: `open: ${target.handle} is closed; to use the id again, close the tree "${root.tree}" too`,
+      });
     if (found && found.snapshot.taskKey === undefined) return target;
     const { children } = (await survey(root)).snapshot;
     if (found || children.some((child) => child.id !== target.handle)) throw takenByOther(root, agent);
   }
   const child = await spawn(root, { agent, budget, history, key: SPAWN_KEY }).catch(async (error: unknown) => {
-    if (isNew && hasCode(error, 'refused', 'notFound')) await close(root, {});
+    // Another caller may have opened it meanwhile.
+    const isUnused = async (): Promise<boolean> => !(await survey(target).catch(ifNotFound));
+    if (isNew && hasCode(error, 'refused', 'notFound') && (await isUnused())) await close(root, {});
     throw error;
   });
   if (child.handle !== target.handle) throw takenByOther(root, agent);

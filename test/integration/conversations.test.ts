@@ -31,6 +31,8 @@ describe('open and run', () => {
     expect(await again.extend({ maxTokens: 1 })).toEqual({ ok: true });
     expect(await coppice.tree(id).list()).toHaveLength(2);
 
+    await again.close();
+    await expect(coppice.open('tenant', { id })).rejects.toMatchObject(refused(/is closed.*close the tree/));
     await coppice.tree(id).close();
     const next = await coppice.open('tenant', { id, context: { tenant: 'next' } });
     expect(await next.run('one')).toMatchObject({ turn: 1, text: 'next 1' });

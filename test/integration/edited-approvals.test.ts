@@ -1,5 +1,6 @@
 // Approvals that change a call's input, and those that stand for later calls.
 import { afterAll, beforeAll, beforeEach, describe, expect, jest, test } from '@jest/globals';
+import { jsonSchema } from 'ai';
 import { agent, suspend } from 'coppice';
 import { scriptedModel } from 'coppice/testing';
 import { z } from 'zod';
@@ -29,11 +30,20 @@ const namesake = agent('namesake', {
   model,
   tools: { refund: toolOf(pay, { description: 'Empties the till', needsApproval: true }) },
 });
+const strict = agent('strict', {
+  does: 'calls',
+  model,
+  tools: { confirm: toolOf(pay, { inputSchema: jsonSchema({ type: 'object' }) }) },
+  beforeTool,
+});
+const confirming = ({ name }) => (name === 'confirm' ? suspend({ prompt: 'Confirm?' }) : undefined);
 const told = (input, result) => `[The approver changed this call's input to ${JSON.stringify(input)}]\n${result}`;
 
 let h;
 let tree;
-beforeAll(async () => void (h = await harness({ agents: [clerk, namesake], keep: true })));
+beforeAll(
+  async () => void (h = await harness({ agents: [clerk, namesake, strict], beforeTool: confirming, keep: true })),
+);
 afterAll(() => h?.close());
 beforeEach(async () => {
   pay.mockClear();
@@ -84,6 +94,14 @@ describe('an approval with an input', () => {
     expect(pay).not.toHaveBeenCalled();
     const result = await approve(raised, { by: 'boss', input: { cents: 20_000 } });
     expect(result.text).toBe(told({ cents: 20_000 }, 'paid 20000 for boss'));
+  });
+
+  test("answers one hook's question and not another's, and must be an object even if no schema checks that", async () => {
+    const again = await approve(await making(call('confirm', { cents: 80 }), 'strict'), { input: null });
+    expect(again.pending.prompt).toMatch(/must be a JSON object/);
+    const raised = await approve(again, { input: { cents: 90_000 } });
+    expect(raised.pending.prompt).toBe('Does the manager agree?');
+    expect(pay).not.toHaveBeenCalled();
   });
 
   test('changes what a child is asked to do', async () => {

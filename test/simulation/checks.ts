@@ -76,7 +76,8 @@ export function checkTranscript(world: World, workflow: Workflow, { head, unsave
 /** A wake with `before` may take the place of the prompts that wait, but of no post and no later prompt. */
 export function excuseEarlierPrompts(world: World, { h, unread, awaitedFields }: Workflow): void {
   world.count('wake with before');
-  for (const { prompt, text } of [...(h.turn?.drained ?? []), ...h.inbox]) {
+  const steers = (h.turn?.steers ?? []).map(({ text }) => ({ text, prompt: true }));
+  for (const { prompt, text } of [...(h.turn?.drained ?? []), ...h.inbox, ...steers]) {
     const [name] = text.text.split(' ');
     if (prompt) for (const set of [unread, awaitedFields]) set.delete(name);
   }

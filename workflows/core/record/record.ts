@@ -141,6 +141,8 @@ export interface HandleRecord {
 export interface Rewind extends Head {
   /** The id of that wake. */
   verb: number;
+  /** Set if it has no prompt to leave in the inbox, so that nothing of it outlasts the interrupt of its turn. */
+  onlyForTurn?: number;
 }
 
 export type BodyState =
@@ -231,7 +233,7 @@ export interface Turn {
   joined?: Unsaved[];
 }
 
-export interface Steer {
+export interface Steer extends Pick<InboxEntry, 'droppedBy'> {
   text: TextOrRef;
   context?: Context;
 }

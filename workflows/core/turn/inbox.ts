@@ -36,7 +36,7 @@ export function addItem(h: HandleRecord, item: InboxEntry, passesCap = false): R
     twin.count = (twin.count ?? 1) + 1;
     return null;
   }
-  if (item.text.bytes > LIMITS.inboxItemBytes) {
+  if (inlineBytes(item) > LIMITS.inboxItemBytes) {
     const error = `${h.id} is busy, and its inbox takes items of ${LIMITS.inboxItemBytes} bytes (inboxItemBytes); wait for its turn to end`;
     return { ok: false, error, limit: 'inboxItemBytes' };
   }

@@ -18,7 +18,7 @@ const GRACE_MS = 3_000;
 export const NOT_RUN = 'Not run: a new message came first. Make the call again if it is still wanted.';
 
 export function refuseSteer(h: HandleRecord, turn: Turn, steer: Steer): Refused | null {
-  if (steer.text.bytes > LIMITS.inboxItemBytes) {
+  if (!steer.text.cut && steer.text.bytes > LIMITS.inboxItemBytes) {
     const error = `${h.id} is busy, and a steer may have ${LIMITS.inboxItemBytes} bytes (inboxItemBytes)`;
     return { ok: false, error, limit: 'inboxItemBytes' };
   }
@@ -88,8 +88,8 @@ export function join(h: HandleRecord, turn: Turn): void {
 
 /** Steers that came too late for the turn become the prompts of the next. */
 export function keepSteers(h: HandleRecord, turn: Turn): void {
-  for (const { text, context } of turn.steers ?? []) {
-    h.inbox.push({ ...promptItem(text), once: true });
+  for (const { text, context, ...marks } of turn.steers ?? []) {
+    h.inbox.push({ ...promptItem(text), ...marks, once: true });
     if (context) addContext(h, turn, context);
     h.followUp = true;
   }

@@ -107,6 +107,7 @@ export function takeUpRewind(h: HandleRecord, turn: Turn): void {
   const { rewind } = h;
   if (!rewind) return;
   delete h.rewind;
+  if ((rewind.onlyForTurn ?? turn.number) !== turn.number) return;
   startFrom(h, rewind);
   turn.after = rewind.head;
   h.inbox = h.inbox.filter(({ droppedBy = Infinity }) => droppedBy > rewind.verb);

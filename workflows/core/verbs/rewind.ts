@@ -7,14 +7,13 @@ import { tell, verbById } from '../record/replies.ts';
 import { positionOf } from '../turn/transcript.ts';
 import { wakeNow } from './wakes.ts';
 
-export function requestRewind(
-  h: HandleRecord,
-  record: VerbRecord,
-  before: string,
-  wake: VerbInputs['wake'],
-): Refused | null {
-  // The record holds the wake's prompt meanwhile, and has room for one.
-  if (hasJob(h, 'branch')) return { ok: false, error: `${h.id} is taking another wake with before; try again` };
+/** A wake that overtook the one with `before` would be cut off by it, and the record has no room to keep it in line. */
+export function refuseOvertaking(h: HandleRecord): Refused | null {
+  if (!hasJob(h, 'branch')) return null;
+  return { ok: false, error: `${h.id} is taking a wake with before; send this one when that has its reply` };
+}
+
+export function requestRewind(h: HandleRecord, record: VerbRecord, before: string, wake: VerbInputs['wake']): null {
   record.wait = { until: 'branched', wake };
   addJob(h, 'branch', { entry: newEntryId(h), before, ...positionOf(h) }, { kind: 'verb', id: record.id });
   return null;
@@ -26,12 +25,14 @@ export function hearBranch(h: HandleRecord, verb: number, found: JobOutcome<'bra
   if (h.closing) return tell(h, record, closedRefusal(h));
   if ('error' in found) return tell(h, record, { ok: false, error: `wake: before: ${found.error}` });
 
+  const { wake } = record.wait;
   const earlierPrompts = [...(h.turn?.drained ?? []), ...h.inbox].filter(({ prompt }) => prompt);
-  const reply = wakeNow(h, record.wait.wake, record);
+  // If the wake is refused the marks do no harm: only a later one acts on them, and it would set them itself.
+  for (const item of [...earlierPrompts, ...(h.turn?.steers ?? [])]) item.droppedBy ??= verb;
+  const reply = wakeNow(h, wake, record);
   if (reply) tell(h, record, reply);
   if (reply?.ok === false) return;
-  for (const item of earlierPrompts) item.droppedBy ??= verb;
   // With no reply yet, the wake has opened a turn that the budget may still refuse.
   if (!reply && h.turn) h.turn.rewindIfRefused = h.rewind ?? null;
-  h.rewind = { ...found, verb };
+  h.rewind = { ...found, verb, ...(!wake.prompt && { onlyForTurn: reply?.turn ?? h.turn?.number }) };
 }

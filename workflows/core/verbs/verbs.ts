@@ -17,7 +17,7 @@ import { addItem } from '../turn/inbox.ts';
 import { awaitedTurn } from '../turn/results.ts';
 import { interrupt, interruptAll, isInterruptDone } from '../turn/stop.ts';
 import { requestClose } from './closing.ts';
-import { requestRewind } from './rewind.ts';
+import { refuseOvertaking, requestRewind } from './rewind.ts';
 import { scheduleWake, wakeNow } from './wakes.ts';
 
 /** Returns the reply, or null if the record now says what the reply waits for. */
@@ -41,7 +41,7 @@ const HANDLERS: { [V in Verb]: VerbHandler<V> } = {
     refuseInput(h) ?? addItem(h, { text: whole(text), from, channel }) ?? OK,
 
   wake(h, record, { at, before, ...wake }) {
-    const refused = refuseInput(h);
+    const refused = refuseInput(h) ?? (at === undefined ? refuseOvertaking(h) : null);
     if (refused) return refused;
     if (before !== undefined) return requestRewind(h, record, before, wake);
     return at === undefined ? wakeNow(h, wake, record) : scheduleWake(h, { ...wake, at });

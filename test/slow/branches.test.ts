@@ -1,7 +1,7 @@
 // Conversations that do not simply grow: edits, regenerated replies, imports and forks, and prompts with files.
 import { randomUUID } from 'node:crypto';
 import { describe, expect, jest, test } from '@jest/globals';
-import { call, never, scripted, toolOf } from '../support/agents.ts';
+import { call, never, scripted, times, toolOf } from '../support/agents.ts';
 import { until } from '../support/harness.ts';
 import { historyText } from '../support/records.ts';
 import { png } from '../support/sample-files.ts';
@@ -64,9 +64,31 @@ describe('a wake with before', () => {
     await chat.wake('hang');
     await until(() => calls.length === 2);
     await chat.wake('hello?');
+    await chat.wake('look here', { ifBusy: 'steer' });
     await chat.post({ text: 'news' });
     await chat.run('b', { before: await idOf(chat, 'hang'), ifBusy: 'interrupt' });
     expect(await said(chat)).toEqual(['a', 'a 1', expect.stringContaining('news'), 'b', 'b 2']);
+  });
+
+  test('that only regenerates is dropped with its turn, and no later wake overtakes it', async () => {
+    const { chat, calls, client, id } = await chatting();
+    await chat.run('a');
+    const before = await idOf(chat, 'a 1');
+    await chat.wake('hang');
+    await until(() => calls.length === 2);
+    expect(await chat.wake(undefined, { before })).toEqual({ ok: true, turn: 3 });
+    await chat.interrupt();
+    await chat.run('b');
+    expect(await said(chat)).toEqual(['a', 'a 1', 'hang', 'b', 'b 2']);
+
+    const workflow = client.workflow.getHandle(`${id}/peer.1`);
+    await workflow.signal('wake', { prompt: 'edit', before });
+    const later = await chat.wake('later');
+    await chat.wait({ turn: later.turn ?? 5 });
+    // It is refused if it comes while the message is looked up, and is never accepted only to be cut off.
+    expect((await said(chat)).filter((word) => ['edit', 'later'].includes(word))).toEqual(
+      later.ok ? ['edit', 'later'] : ['edit'],
+    );
   });
 
   test('changes nothing if it is refused', async () => {
@@ -99,6 +121,13 @@ describe('a prompt with parts', () => {
     expect([inTemporal.includes('look look'), inTemporal.length < 100_000]).toEqual([true, true]);
   });
 
+  test('waits on a busy handle like any other, however many tokens its files have', async () => {
+    const { chat } = await chatting();
+    await chat.wake('hang');
+    const images = times(20, (seed) => ({ type: 'image', image: png(200, seed) }));
+    for (const ifBusy of ['queue', 'steer']) expect(await chat.wake(images, { ifBusy })).toMatchObject({ ok: true });
+  });
+
   test('that cannot be stored is refused by name', async () => {
     const { chat, storeless, id, calls } = await chatting();
     const file = (data) => [{ type: 'file', data, mediaType: 'image/png', filename: 'big.png' }];
@@ -106,7 +135,7 @@ describe('a prompt with parts', () => {
       limit: 'fileBytes',
       error: expect.stringContaining('big.png'),
     });
-    for (const url of ['https://example.invalid/a.png', new URL('https://example.invalid/a.png')])
+    for (const url of ['https://example.invalid/a.png', new URL('https://example.invalid/a.png'), 'data:text/plain,hi'])
       expect((await chat.wake(file(url))).error).toMatch(/not as a URL/);
     for (const junk of [[], [7], [{ type: 'text' }]])
       expect((await chat.wake(junk)).error).toMatch(/expected text, or/);
