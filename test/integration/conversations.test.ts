@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { afterEach, describe, expect, jest, test } from '@jest/globals';
+import { TreeStore } from '../../transcripts/tree-store.ts';
 import { call, scripted, times, toolOf } from '../support/agents.ts';
 import { gate, harness, until } from '../support/harness.ts';
 import { refused, withStore } from '../support/with-store.ts';
@@ -150,8 +151,10 @@ describe('a client with the store', () => {
     const transcript = JSON.stringify(await chat.transcript());
     expect(start).not.toHaveBeenCalled();
 
+    const links = jest.spyOn(TreeStore.prototype, 'links');
     expect(JSON.stringify(await storeless.tree(id).handle(chat.id).transcript()) === transcript).toBe(true);
-    expect(start).toHaveBeenCalledTimes(3);
+    // Three pages, for which the worker reads the transcript once.
+    expect([start.mock.calls.length, links.mock.calls.length]).toEqual([3, 1]);
   });
 
   test('sits out a passing fault, and names one that lasts', async () => {
