@@ -28,7 +28,9 @@ let temporal: Awaited<ReturnType<typeof startTemporal>>;
 let postgres: Awaited<ReturnType<typeof startPostgres>>;
 
 beforeAll(async () => {
-  temporal = await startTemporal({ settings: ['limit.historyCount.suggestContinueAsNew=150'] });
+  // With eager execution, the worker of a workflow would take its activities too, and an old worker would get none.
+  const settings = ['limit.historyCount.suggestContinueAsNew=150', 'system.enableActivityEagerExecution=false'];
+  temporal = await startTemporal({ settings });
   postgres = await startPostgres();
 });
 afterEach(async () => {

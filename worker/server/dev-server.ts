@@ -32,7 +32,7 @@ export interface DevServerOptions {
   mark: string;
   /** Whether it is out of reach of the terminal's Ctrl-C. */
   detached: boolean;
-  /** More dynamic configuration, each as `key=value`. */
+  /** More dynamic configuration, each as `key=value`. It replaces the tuning of the same key. */
   settings?: string[];
 }
 
@@ -54,10 +54,12 @@ export function findTemporal(): Promise<string> {
 /** Starts `program` as a tuned dev server on loopback. It does not keep this process alive. */
 export async function spawnDevServer(program: string, options: DevServerOptions): Promise<DevServer> {
   const { port, uiPort, file, log, mark, detached, settings = [] } = options;
+  const keyOf = (setting: string): string | undefined => setting.split('=')[0];
+  const tuning = TUNING.filter((usual) => !settings.map(keyOf).includes(keyOf(usual)));
   const args = [
     ...['server', 'start-dev', '--ip', LOOPBACK, '--port', `${port}`, '--ui-port', `${uiPort}`],
     // The server ignores settings that it does not know, so one can carry the mark.
-    ...[...TUNING, ...settings, `coppice.mark="${mark}"`].flatMap((setting) => ['--dynamic-config-value', setting]),
+    ...[...tuning, ...settings, `coppice.mark="${mark}"`].flatMap((setting) => ['--dynamic-config-value', setting]),
     ...(file ? ['--db-filename', file, ...PRAGMAS.flatMap((pragma) => ['--sqlite-pragma', pragma])] : []),
   ];
   const output = await open(log, 'w');
