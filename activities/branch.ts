@@ -13,8 +13,9 @@ export async function runBranch(
   const cut = await cutBefore(store, scope.handle, end, before);
   if ('error' in cut) return cut;
   // The messages that share the step stay, so they get an entry of their own.
-  if (cut.step.before.length > 0) await store.put<StepEntry>(entry, cut.step, cut.prev);
-  const head = cut.step.before.length > 0 ? entry : cut.prev;
+  const isMidStep = cut.step.before.length > 0;
+  if (isMidStep) await store.put<StepEntry>(entry, cut.step, cut.prev);
+  const head = isMidStep ? entry : cut.prev;
   const { size, unmeasured } = await conversations.load(scope, head);
   return { head, size: size + unmeasured };
 }

@@ -61,8 +61,9 @@ async function append(draft: Conversation, message: ModelMessage, source?: Sourc
   const item = itemOf(await upToDate(message), draft.end++, source);
   draft.items.push(item);
   if (item.files.length > 0) draft.hasFiles = true;
-  draft.bytes += JSON.stringify(message).length;
-  draft.unmeasured += tokenBoundOf(message);
+  const json = JSON.stringify(message);
+  draft.bytes += json.length;
+  draft.unmeasured += tokenBoundOf(message, json);
 }
 
 function markUnanswered(draft: Conversation, from: number, to: number): void {

@@ -54,9 +54,9 @@ export function textPartsOf({ content }: ModelMessage): Part[] {
 }
 
 /** A token is at least a byte, and the JSON covers the message's framing. */
-export function tokenBoundOf(message: ModelMessage): number {
+export function tokenBoundOf(message: ModelMessage, json = JSON.stringify(message)): number {
   const ofFiles = textPartsOf(message).reduce((total, { file }) => total + (file?.tokens ?? 0), 0);
-  return Buffer.byteLength(JSON.stringify(message)) + ofFiles;
+  return Buffer.byteLength(json) + ofFiles;
 }
 
 export async function withFileData(

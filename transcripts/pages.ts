@@ -83,7 +83,7 @@ async function stretchBefore(store: TreeStore, handle: string, end: Position, id
 
 export const noSuchMessage = (handle: string, id: string): string => `${handle} has no message "${preview(id, 80)}"`;
 
-/** The same, for a conversation that is to go on from there. */
+/** The part of its step that comes before a message, if a conversation can go on from there. */
 export async function cutBefore(
   store: TreeStore,
   handle: string,

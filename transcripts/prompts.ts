@@ -1,7 +1,7 @@
 // A user's message that has parts, such as images. It is stored whole, and travels as a reference.
 import type { UserContent } from 'ai';
 import { LIMITS } from '../workflows/protocol/limits.ts';
-import { preview, type TextOrRef } from '../workflows/protocol/text.ts';
+import { preview, type TextOrRef, utf8Bytes } from '../workflows/protocol/text.ts';
 import type { TextEntry } from './entries.ts';
 import { tokenBoundOf } from './file-data.ts';
 import { type Part, toPart } from './files.ts';
@@ -59,7 +59,7 @@ export async function putPrompt(store: TreeStore, ref: string, content: string |
 export async function storePrompt(store: TreeStore, ref: string, content: UserContent): Promise<TextOrRef> {
   const parts: Part[] = [];
   for (const part of typeof content === 'string' ? [] : content) parts.push(await storePart(store, part));
-  const bytes = Buffer.byteLength(parts.map(({ text }) => text).join(''));
+  const bytes = utf8Bytes(parts.map(({ text }) => text).join(''));
   if (bytes > LIMITS.promptBytes) {
     const problem = `its text has ${bytes} bytes, which is over the limit of ${LIMITS.promptBytes} (promptBytes)`;
     throw new UnfitContent(problem, 'promptBytes');

@@ -64,7 +64,9 @@ export async function clear(
     if (decision === undefined) continue;
     const suspension = suspensionOf(decision);
     const { deny, input: rewritten } = Object(decision) as { deny?: unknown; input?: unknown };
-    if (suspension) asked.unshift(...[questionOf(suspension)].filter((each) => !isSame(each, granted.question)));
+    const question = suspension && questionOf(suspension);
+    if (question && isSame(question, granted.question)) continue;
+    if (question) asked.unshift(question);
     else if (deny !== undefined) throw new Error(`Denied: ${messageOf(deny)}`);
     else if (rewritten !== undefined) value = await check(tool, (input = wellFormed(rewritten)));
     else throw new Error('Denied: beforeTool must return nothing, { input }, { deny } or suspend(…)');

@@ -62,7 +62,7 @@ function isUnsafeOnFirstRelease({ name, input }: Job): boolean {
 
 function runJob(h: HandleRecord, job: Job, scope: Scope): Promise<unknown> {
   const name = activityNameOf(job.name);
-  // Such a worker throws on the null, and Temporal tries another.
+  // A worker of 0.1.0 throws on the null, and Temporal tries another.
   const args = isUnsafeOnFirstRelease(job) ? [scope, null, job.input] : [scope, job.input];
   if (job.name === 'define') return scheduleLocalActivity(name, args, { startToCloseTimeout: '10s' });
   if (job.name === 'branch') return scheduleLocalActivity(name, args, BRANCH_OPTIONS);
