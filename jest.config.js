@@ -12,6 +12,7 @@ export const standalone = {
   moduleNameMapper: {
     '^coppice$': '<rootDir>/activities/index.ts',
     '^coppice/testing$': '<rootDir>/worker/testing/index.ts',
+    '^coppice/(http|browser)$': '<rootDir>/client/$1/index.ts',
     '^coppice/(client|store|worker|workflows)$': '<rootDir>/$1/index.ts',
   },
   modulePathIgnorePatterns: ['<rootDir>/dist', '<rootDir>/test/bench'],

@@ -20,7 +20,7 @@ const FIRST_DELAY_MS = 50;
 const MAX_DELAY_MS = 1_000;
 
 /** A caller waits for these, they hold nothing of their own, and Temporal gives them a limited number of attempts. */
-const IMPATIENT = [activityNameOf('save'), activityNameOf('branch'), activityNameOf('errand')];
+const IMPATIENT = (['save', 'partial', 'branch', 'errand'] as const).map(activityNameOf);
 
 const writers = new WeakSet<Context>();
 const warned = new WeakSet<Context>();
@@ -74,6 +74,8 @@ export function patientStore(store: Store): Store {
       settle: (...args) => retried('write', () => store.allowances.settle(...args)),
       read: (...args) => retried('read', () => store.allowances.read(...args)),
     },
+    // Nothing that is paid for depends on the log, and its writer has its own patience.
+    events: store.events,
     erase: (tree) => store.erase(tree),
     close: () => store.close(),
   };

@@ -1,5 +1,6 @@
 import type { Client } from '@temporalio/client';
 import type { Store } from '../store/store.ts';
+import type { TreeEvent } from '../transcripts/events/public.ts';
 import { DEFAULTS } from '../workflows/protocol/limits.ts';
 import type { Result, TreeInput } from '../workflows/protocol/types.ts';
 import { parseTreeId } from '../workflows/protocol/verbs.ts';
@@ -8,6 +9,7 @@ import { accepted, refusal } from './errors.ts';
 import { Handle } from './handle.ts';
 import { type AllowanceUsage, readAllowance } from './operations/allowance.ts';
 import { openConversation, type OpenOptions } from './operations/conversation.ts';
+import { events, type EventsOptions } from './operations/events.ts';
 import { HOW_TO_OPEN, requireStore } from './operations/from-store.ts';
 import { checkOptions } from './operations/input.ts';
 import { Link } from './transport/link.ts';
@@ -20,7 +22,7 @@ export interface CoppiceOptions {
   client: Client;
   /** Where new trees start. Default: `coppice`. */
   taskQueue?: string;
-  /** The workers' store, from `openStore`, to read conversations and allowances from. It stays yours to close. */
+  /** The workers' store, from `openStore`, to read conversations, events and allowances from. It stays yours to close. */
   store?: Store;
 }
 
@@ -45,6 +47,9 @@ function checkStore(store: Store | undefined): void {
   throw refusal({ error: `store: expected an open store, as in ${HOW_TO_OPEN}` });
 }
 
+/** For the HTTP handlers. It is no part of the public class. */
+export const linkOf = new WeakMap<Coppice, Link>();
+
 /** Starts trees and finds them again. It talks to Temporal, and to the store if it is given one. */
 export class Coppice {
   readonly client: Client;
@@ -60,6 +65,7 @@ export class Coppice {
     }
     this.client = options.client;
     this.#link = new Link(options.client, options.taskQueue ?? DEFAULTS.taskQueue, options.store);
+    linkOf.set(this, this.#link);
   }
 
   /** Connects as Temporal's `TEMPORAL_*` variables and profiles say, or else to this folder's embedded server. */
@@ -109,6 +115,11 @@ export class Coppice {
     const { limit } = options;
     if (limit === undefined || (Number.isSafeInteger(limit) && limit >= 1)) return listTrees(this.#link, limit);
     throw refusal({ error: 'list: limit: expected a whole number from 1 up' });
+  }
+
+  /** The events of all the namespace's trees, without deltas and progress. It needs the `store` option, and no worker. */
+  events(options: EventsOptions = {}): AsyncGenerator<TreeEvent, void, undefined> {
+    return events(this.#link, { prefix: `${this.#link.namespace}/` }, options);
   }
 
   /** What all trees have used of an allowance in its present period. It needs the `store` option, and no worker. */

@@ -10,6 +10,7 @@ import type {
   Snapshot,
   TaskOptions,
 } from '../workflows/protocol/types.ts';
+import type { TreeEvent } from '../transcripts/events/public.ts';
 import type { TranscriptMessage } from '../transcripts/pages.ts';
 import { mapBounded } from './transport/async.ts';
 import { runTurn } from './operations/conversation.ts';
@@ -18,7 +19,9 @@ import { wholeRequest, wholeSnapshot } from './operations/read.ts';
 import { checkOptions } from './operations/input.ts';
 import type { Target } from './transport/target.ts';
 import type { NameOf, OnlyIfAgent, OutputOf, Typed } from '../workflows/protocol/output-type.ts';
-import { stream, type StreamEvent, type StreamOptions } from './operations/stream.ts';
+import { events, type EventsOptions, filterOf } from './operations/events.ts';
+import type { StreamEvent } from './operations/polled-stream.ts';
+import { stream, type StreamOptions } from './operations/stream.ts';
 import { explained, survey, walk } from './operations/survey.ts';
 import { messages, type MessagesOptions, transcript } from './operations/transcript.ts';
 import type { History, Prompt } from './operations/uploads.ts';
@@ -122,6 +125,11 @@ export class Handle {
   /** A turn's events from its start, ending with the Result that `wait` would give. */
   stream(options: StreamOptions = {}): AsyncGenerator<StreamEvent, void, undefined> {
     return stream(this.#target, options);
+  }
+
+  /** All that happens at or below this handle, in order. It needs the `store` option, and no worker. */
+  events(options: EventsOptions = {}): AsyncGenerator<TreeEvent, void, undefined> {
+    return events(this.#target.link, filterOf(this.#target), options);
   }
 
   /** Aborts the turn, and leaves background work running. On the root it reaches the whole tree. */

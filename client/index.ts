@@ -31,7 +31,10 @@ export {
 export type { AllowanceUsage } from './operations/allowance.ts';
 export type { OpenOptions } from './operations/conversation.ts';
 export type { TreeInfo } from './operations/list.ts';
-export type { StreamEvent, StreamOptions } from './operations/stream.ts';
+export type { EventsOptions } from './operations/events.ts';
+export type { TreeEvent } from '../transcripts/events/public.ts';
+export type { StreamEvent } from './operations/polled-stream.ts';
+export type { StreamOptions } from './operations/stream.ts';
 export type { MessagesOptions } from './operations/transcript.ts';
 export type { TranscriptMessage } from '../transcripts/pages.ts';
 export type { ForkOf, History, Prompt } from './operations/uploads.ts';

@@ -1,3 +1,4 @@
+import type { TreeEvent } from '../transcripts/events/public.ts';
 import { LIMITS } from '../workflows/protocol/limits.ts';
 import { HANDLE_ID, ROOT, workflowIdOf } from '../workflows/protocol/names.ts';
 import { preview, utf8Bytes } from '../workflows/protocol/text.ts';
@@ -14,6 +15,7 @@ import type {
 import { mapBounded } from './transport/async.ts';
 import { ask } from './operations/commissions.ts';
 import { deleteTree } from './operations/delete.ts';
+import type { EventsOptions } from './operations/events.ts';
 import { wholeSnapshot } from './operations/read.ts';
 import { refusal } from './errors.ts';
 import { type CloseOptions, Handle, type SpawnOptions, type VerbOptions } from './handle.ts';
@@ -85,6 +87,11 @@ export class Tree {
 
   requests(): Promise<Request[]> {
     return this.root.requests();
+  }
+
+  /** All that happens in the tree, in order. It needs the `store` option, and no worker. */
+  events(options?: EventsOptions): AsyncGenerator<TreeEvent, void, undefined> {
+    return this.root.events(options);
   }
 
   /** Every handle's recent trace lines, in order of time. */

@@ -1,5 +1,7 @@
 // Makes the tables of a PostgreSQL store, and adds those that an earlier release did not have.
 import type pg from 'pg';
+import { eventTables } from './event-sql.ts';
+import { NoEventLog } from './events.ts';
 import { codeOf } from './faults.ts';
 import { ledgerTables } from './ledger-rows.ts';
 import { checkSchemaVersion, SCHEMA_VERSION } from './schema.ts';
@@ -25,6 +27,8 @@ const FILE_COLUMNS =
 const filesIn = (schema: string): string => `CREATE TABLE ${schema}coppice_files (${FILE_COLUMNS});`;
 const ledgerIn = (schema: string): string =>
   ledgerTables({ schema, prefix: 'coppice_', text: 'text COLLATE "C"', suffix: '' });
+const eventsIn = (schema: string): string =>
+  eventTables({ schema, prefix: 'coppice_', text: 'text COLLATE "C"', number: 'bigint' });
 
 export async function setUp(pool: pg.Pool): Promise<void> {
   const client = await pool.connect();
@@ -35,6 +39,7 @@ export async function setUp(pool: pg.Pool): Promise<void> {
     for (const { version } of rows) checkSchemaVersion(version);
     await addIfMissing(client, 'coppice_files', filesIn);
     await addIfMissing(client, 'coppice_allowance_lines', ledgerIn);
+    await addIfMissing(client, 'coppice_events', eventsIn);
     await client.query('COMMIT');
   } finally {
     client.release();
@@ -91,6 +96,23 @@ export function explainLedgerFault(cause: unknown): never {
   throw new Error(
     "The store has no tables for allowances, and its role may not create them. Have the store's owner run: " +
       `${ledgerIn('')} ${grant}`,
+    { cause },
+  );
+}
+
+/** The same for a statement on events. */
+export function explainEventsFault(cause: unknown): never {
+  const grant =
+    "GRANT SELECT, INSERT, UPDATE, DELETE ON coppice_events, coppice_event_counter, coppice_positions TO the worker's role.";
+  if (codeOf(cause) === NO_PRIVILEGE) {
+    throw new NoEventLog(`The store's role may not use the tables of events. Have their owner run: ${grant}`, {
+      cause,
+    });
+  }
+  if (codeOf(cause) !== NO_TABLE) throw cause;
+  throw new NoEventLog(
+    "The store has no tables for events, and its role may not create them. Have the store's owner run:" +
+      `${eventsIn('')} ${grant}`,
     { cause },
   );
 }

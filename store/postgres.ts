@@ -1,8 +1,9 @@
 import pg from 'pg';
 import { codeOf } from './faults.ts';
 import { ledgerAllowances } from './ledger-allowances.ts';
+import { postgresEvents } from './postgres-events.ts';
 import { postgresLedger } from './postgres-ledger.ts';
-import { explainFilesFault, NO_TABLE, setUp } from './postgres-setup.ts';
+import { explainEventsFault, explainFilesFault, NO_TABLE, setUp } from './postgres-setup.ts';
 import type { Entry, Store } from './store.ts';
 
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -50,10 +51,11 @@ export async function openPostgres(url: string): Promise<Store> {
   return postgresStore(pool);
 }
 
-/** A store without the table of files has no files. */
-function unlessNoTable(error: unknown): undefined {
-  if (codeOf(error) !== NO_TABLE) explainFilesFault(error);
-}
+/** A table that is missing holds nothing. */
+const unlessNoTable =
+  (explain: (error: unknown) => never) =>
+  (error: unknown): undefined =>
+    codeOf(error) === NO_TABLE ? undefined : explain(error);
 
 function postgresStore(pool: pg.Pool): Store {
   const get: Store['get'] = async ({ tree, run }, ids) => {
@@ -63,8 +65,10 @@ function postgresStore(pool: pg.Pool): Store {
     );
     return new Map(rows.map(({ id, body }) => [id, body]));
   };
+  const closing = new AbortController();
   return {
     allowances: ledgerAllowances(postgresLedger(pool)),
+    events: postgresEvents(pool, closing.signal),
     get,
     async put(scope, { id, prev, body }, options) {
       const values = [scope.tree, scope.run, id, prev, body, options?.flush ?? false];
@@ -85,16 +89,25 @@ function postgresStore(pool: pg.Pool): Store {
     },
     async file({ tree, run }, id) {
       const select = 'SELECT bytes FROM coppice_files WHERE tree = $1 AND run = $2 AND id = $3';
-      const found = await pool.query<{ bytes: Buffer }>(select, [tree, run, id]).catch(unlessNoTable);
+      const found = await pool
+        .query<{ bytes: Buffer }>(select, [tree, run, id])
+        .catch(unlessNoTable(explainFilesFault));
       const bytes = found?.rows[0]?.bytes;
       return bytes && new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
     },
     async erase(tree) {
+      // Events point to entries, so they go first.
+      const eraseLog =
+        'WITH gone AS (DELETE FROM coppice_positions WHERE tree = $1) DELETE FROM coppice_events WHERE tree = $1';
+      const events = await pool.query(eraseLog, [tree]).catch(unlessNoTable(explainEventsFault));
       const entries = await pool.query('DELETE FROM coppice_entries WHERE tree = $1', [tree]);
-      const files = await pool.query('DELETE FROM coppice_files WHERE tree = $1', [tree]).catch(unlessNoTable);
-      return Boolean(entries.rowCount || files?.rowCount);
+      const files = await pool
+        .query('DELETE FROM coppice_files WHERE tree = $1', [tree])
+        .catch(unlessNoTable(explainFilesFault));
+      return Boolean(entries.rowCount || files?.rowCount || events?.rowCount);
     },
     async close() {
+      closing.abort();
       if (!pool.ending) await pool.end();
     },
   };

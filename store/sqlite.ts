@@ -5,6 +5,7 @@ import Database from 'libsql';
 import { codeOf, isPassing } from './faults.ts';
 import { ledgerAllowances } from './ledger-allowances.ts';
 import { checkSchemaVersion, SCHEMA_VERSION } from './schema.ts';
+import { EVENT_TABLES, sqliteEvents } from './sqlite-events.ts';
 import { LEDGER_TABLES, sqliteLedger } from './sqlite-ledger.ts';
 import { BUSY_TIMEOUT_MS, emptyLog, inTransaction, isLocked, whenUnlocked } from './sqlite-locks.ts';
 import type { Entry, Store } from './store.ts';
@@ -58,6 +59,7 @@ export async function openSqlite(path: string): Promise<Store> {
     db.exec(SETTINGS);
     db.exec(FILES);
     db.exec(LEDGER_TABLES);
+    db.exec(EVENT_TABLES);
     return sqliteStore(db);
   } catch (cause) {
     db.close();
@@ -86,8 +88,9 @@ function sqliteStore(db: Database.Database): Store {
   const selectChain = db.prepare(CHAIN);
   const insertFile = db.prepare('INSERT INTO files VALUES (:tree, :run, :id, :bytes) ON CONFLICT DO NOTHING');
   const selectFile = db.prepare('SELECT bytes FROM files WHERE tree = :tree AND run = :run AND id = :id');
-  const removeEntries = db.prepare('DELETE FROM entries WHERE tree = :tree');
-  const removeFiles = db.prepare('DELETE FROM files WHERE tree = :tree');
+  const removals = ['entries', 'files', 'events', 'positions'].map((table) =>
+    db.prepare(`DELETE FROM ${table} WHERE tree = :tree`),
+  );
 
   // From here on `whenUnlocked` does the waiting.
   db.exec('PRAGMA busy_timeout = 0');
@@ -104,6 +107,7 @@ function sqliteStore(db: Database.Database): Store {
 
   return {
     allowances: ledgerAllowances(sqliteLedger(db, whileOpen)),
+    events: sqliteEvents(db, whileOpen),
     put: ({ tree, run }, { id, prev, body }, options) =>
       whileOpen(() => {
         if (options?.flush) db.exec('PRAGMA synchronous = FULL');
@@ -137,7 +141,7 @@ function sqliteStore(db: Database.Database): Store {
         return bytes && new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
       }),
     async erase(tree) {
-      const remove = (): number => removeEntries.run({ tree }).changes + removeFiles.run({ tree }).changes;
+      const remove = (): number => removals.reduce((total, removal) => total + removal.run({ tree }).changes, 0);
       const changes = await whileOpen(() => inTransaction(db, remove));
       // The log still holds the erased text. If others keep it busy for too long, a later checkpoint clears it.
       await whileOpen(() => emptyLog(db)).catch((error: unknown) => {

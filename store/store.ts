@@ -1,4 +1,5 @@
 import type { AllowanceStore } from './allowances.ts';
+import type { EventStore } from './events.ts';
 
 /** One tree of all that have had its id. `tree` is the namespace and the tree's id; `run` is the id of the run that made it. */
 export interface StoreScope {
@@ -15,7 +16,7 @@ export interface Entry {
 }
 
 /**
- * Storage for conversations and allowances, shared by all the workers of a task queue. Only `openStore` makes one.
+ * Storage for conversations, events and allowances, shared by all the workers of a task queue. Only `openStore` makes one.
  * Of its members only `close` is public: the rest may change in any release.
  */
 export interface Store {
@@ -34,9 +35,10 @@ export interface Store {
   /** Adds the file unless its id is taken. Files and entries do not share ids. */
   putFile(scope: StoreScope, id: string, bytes: Uint8Array): Promise<void>;
   file(scope: StoreScope, id: string): Promise<Uint8Array | undefined>;
-  /** Removes every entry and file of every tree that has had this id, and resolves to whether there were any. */
+  /** Removes every entry, file and event of every tree that has had this id, and resolves to whether there were any. */
   erase(tree: string): Promise<boolean>;
   /** What all trees have used of each allowance. Erasing a tree gives nothing back. */
   allowances: AllowanceStore;
+  events: EventStore;
   close(): Promise<void>;
 }

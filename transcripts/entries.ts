@@ -1,5 +1,6 @@
 // The JSON bodies of store entries. They are a stored format: add fields, and never change one's meaning.
 import type { AssistantModelMessage, ToolResultPart } from 'ai';
+import type { Stretch } from '../workflows/protocol/events.ts';
 import type { ModelOutcome, Question, ToolOutcome, Unsaved } from '../workflows/protocol/jobs.ts';
 import type { Answer } from '../workflows/protocol/types.ts';
 import type { Part } from './files.ts';
@@ -8,6 +9,9 @@ export type ToolOutput = ToolResultPart['output'];
 
 /** The error of a reply that was filtered. It is how entries, 0.1.0's too, say so. */
 export const FILTERED = "the provider's content filter stopped the reply";
+
+/** Starts the result of a call whose request was declined. */
+export const DECLINED = 'The request was declined';
 
 export const TOOL_NAME = /^[A-Za-z0-9_-]{1,64}$/;
 /** Stands in a stored call for a name that providers would refuse. */
@@ -68,6 +72,10 @@ export interface StepEntry {
   askedAt?: number;
   repliedAt?: number;
   reply?: AssistantModelMessage;
+  /** The reply was aborted, and this is the text that it had come to. */
+  isPartial?: true;
+  /** The part of which turn the reply belongs to. 0.1.0 did not note it. */
+  stretch?: Stretch;
   /** Why a call cannot run as the model wrote it, by the call's place in the reply. */
   flaws?: Record<number, string>;
   /** Stands in for all but the last `keepSteps` replies before it. */
@@ -88,6 +96,8 @@ export interface TextEntry {
   text: string;
   /** Set for a prompt that has parts. `text` is then theirs, joined. */
   parts?: Part[];
+  /** What the page that sent the prompt calls it. */
+  pageId?: string;
 }
 
 /** What a call that was cleared by its hooks will run with. */

@@ -39,9 +39,9 @@ class ChainWriter {
     [this.#calls, this.#results] = [[], []];
   }
 
-  addPrompt(user: TextOrRef, refused?: true): void {
+  addPrompt(user: TextOrRef, marks?: { refused?: true; isOwn?: true }): void {
     this.#closeCalls();
-    this.#before.push({ user, refused });
+    this.#before.push({ user, ...marks });
     this.#end.size += user.bytes;
   }
 
@@ -127,7 +127,10 @@ export async function copyTranscript(from: TreeStore, { head, unsaved }: Positio
       if (!message) continue;
       await copyFiles(message);
       if ('user' in item)
-        writer.addPrompt(await putPrompt(to, writer.newId(), message.content as Part[]), item.refused);
+        writer.addPrompt(await putPrompt(to, writer.newId(), message.content as Part[]), {
+          refused: item.refused,
+          isOwn: item.isOwn,
+        });
       else for (const part of message.content as ToolResultPart[]) await writer.addResult(part);
     }
   };
@@ -135,7 +138,7 @@ export async function copyTranscript(from: TreeStore, { head, unsaved }: Positio
     await copyBefore(step.before);
     reply = step.reply;
     if (reply) await copyFiles(reply);
-    await writer.endStep(step);
+    await writer.endStep({ ...step, stretch: undefined });
   }
   await copyBefore(unsaved);
   return writer.finish();

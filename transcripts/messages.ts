@@ -2,7 +2,7 @@
 import type { ModelMessage, ToolCallPart, ToolResultPart } from 'ai';
 import type { CallResult, Notice, Position, TaskResult, Unsaved } from '../workflows/protocol/jobs.ts';
 import type { TextOrRef } from '../workflows/protocol/text.ts';
-import type { CallEntry, StepEntry, ToolOutput } from './entries.ts';
+import type { CallEntry, StepEntry, TextEntry, ToolOutput } from './entries.ts';
 import { type FileDataOptions, withFileData } from './file-data.ts';
 import { noticesMessage } from './notices.ts';
 import type { TreeStore } from './tree-store.ts';
@@ -23,7 +23,7 @@ export async function outputOfTask(store: TreeStore, { status, text, output, err
   };
 }
 
-async function outputsOf(store: TreeStore, results: (CallResult | null)[]): Promise<(ToolOutput | undefined)[]> {
+export async function outputsOf(store: TreeStore, results: (CallResult | null)[]): Promise<(ToolOutput | undefined)[]> {
   const entryOf = await store.getAll(results.flatMap((result) => (result && 'ref' in result ? [result.ref] : [])));
   const outputs: (ToolOutput | undefined)[] = [];
   for (const result of results) {
@@ -66,10 +66,13 @@ async function messageOfNotices(store: TreeStore, notices: Notice[]): Promise<Mo
 }
 
 /** Providers refuse a message of white space. */
-async function userMessage(store: TreeStore, user: TextOrRef): Promise<ModelMessage> {
-  const { text, parts } = user.cut && user.ref ? await store.textEntry(user.ref) : { ...user, parts: undefined };
+export function promptMessage({ text, parts }: TextEntry): ModelMessage {
   if (parts && text.trim()) return { role: 'user', content: parts };
   return { role: 'user', content: text.trim() ? text.toWellFormed() : '(empty)' };
+}
+
+async function userMessage(store: TreeStore, user: TextOrRef): Promise<ModelMessage> {
+  return promptMessage(user.cut && user.ref ? await store.textEntry(user.ref) : user);
 }
 
 /** `previous` is the message before, whose calls the results answer. */

@@ -1,12 +1,13 @@
 // A transcript in pages, from its end backwards. A page reads only the steps that it shows.
 import type { ModelMessage } from 'ai';
+import type { Stretch } from '../workflows/protocol/events.ts';
 import type { Position, Unsaved } from '../workflows/protocol/jobs.ts';
 import { preview } from '../workflows/protocol/text.ts';
 import type { ModelUsage } from '../workflows/protocol/types.ts';
 import { shownUsage } from '../workflows/protocol/usage.ts';
 import type { StepEntry } from './entries.ts';
 import { withFileData } from './file-data.ts';
-import { messagesOf } from './messages.ts';
+import { messagesOf, promptMessage } from './messages.ts';
 import type { TreeStore } from './tree-store.ts';
 
 /** One message of a conversation, with what is known about it. */
@@ -22,16 +23,28 @@ export interface TranscriptMessage {
   usage?: ModelUsage;
   /** For a reply: what that call cost, if its price is known. */
   usd?: number;
+  /** The reply was interrupted, and this is the text that it had come to. */
+  isPartial?: true;
+}
+
+/** With what a chat page needs besides. */
+export interface PlacedMessage extends TranscriptMessage {
+  /** The id that it had before it was stored. */
+  placeId: string;
+  /** What the page that sent it calls it. */
+  pageId?: string;
+  isOwn?: true;
+  stretch?: Stretch;
 }
 
 /** A step of the chain, or with no `id`, what is not stored yet. */
-interface Stretch {
+interface Span {
   id?: string;
   prev: string | null;
   step: StepEntry;
 }
 
-interface Cut extends Stretch {
+interface Cut extends Span {
   isAtResults: boolean;
 }
 
@@ -52,33 +65,29 @@ function placesOf({ before, reply }: StepEntry): number[] {
   return reply?.content.length ? [...places, before.length] : places;
 }
 
-async function stretchAfter(
-  store: TreeStore,
-  { head, unsaved }: Position,
-  prev: string | null,
-): Promise<Stretch | null> {
+async function spanAfter(store: TreeStore, { head, unsaved }: Position, prev: string | null): Promise<Span | null> {
   if (head === prev) return { prev, step: { before: unsaved } };
   const [first] = head === null ? [] : await store.links(head, prev);
   return first?.prev === prev ? first : null;
 }
 
-async function storedStretch(store: TreeStore, id: string): Promise<Stretch | null> {
+async function storedSpan(store: TreeStore, id: string): Promise<Span | null> {
+  const link = await store.link(id);
   // Long prompts have entries with ids of the same shape.
-  const isStep = 'before' in ((await store.find<object>(id)) ?? {});
-  return (isStep && (await store.links(id, null, 1))[0]) || null;
+  return link && 'before' in link.step ? link : null;
 }
 
 /** The part of its step that comes before a message, or null if the handle has no such message. */
-async function stretchBefore(store: TreeStore, handle: string, end: Position, id: string): Promise<Cut | null> {
+async function spanBefore(store: TreeStore, handle: string, end: Position, id: string): Promise<Cut | null> {
   const [, entry = '', owner, relation, place] = MESSAGE_ID.exec(id) ?? [];
   if (owner !== handle && !owner?.startsWith(HISTORY_OWNER)) return null;
-  const stretch = await (relation === ':'
-    ? storedStretch(store, entry)
-    : stretchAfter(store, end, entry === startOf(handle) ? null : entry));
-  if (!stretch || !placesOf(stretch.step).includes(Number(place))) return null;
-  const { before, askedAt } = stretch.step;
+  const span = await (relation === ':'
+    ? storedSpan(store, entry)
+    : spanAfter(store, end, entry === startOf(handle) ? null : entry));
+  if (!span || !placesOf(span.step).includes(Number(place))) return null;
+  const { before, askedAt } = span.step;
   const isAtResults = 'results' in (before[Number(place)] ?? {});
-  return { ...stretch, step: { before: before.slice(0, Number(place)), askedAt }, isAtResults };
+  return { ...span, step: { before: before.slice(0, Number(place)), askedAt }, isAtResults };
 }
 
 export const noSuchMessage = (handle: string, id: string): string => `${handle} has no message "${preview(id, 80)}"`;
@@ -89,14 +98,14 @@ export async function cutBefore(
   handle: string,
   end: Position,
   id: string,
-): Promise<Stretch | { error: string }> {
-  const cut = await stretchBefore(store, handle, end, id);
+): Promise<Span | { error: string }> {
+  const cut = await spanBefore(store, handle, end, id);
   if (!cut) return { error: noSuchMessage(handle, id) };
   return cut.isAtResults ? { error: 'that would part calls from their results; name the reply that made them' } : cut;
 }
 
-function costOf({ outcome, source }: StepEntry): Pick<TranscriptMessage, 'model' | 'usage' | 'usd'> {
-  if (!outcome) return {};
+function aboutReply({ outcome, source, isPartial }: StepEntry): Partial<TranscriptMessage> {
+  if (!outcome) return isPartial ? { isPartial } : {};
   const { usageByModel, usdTotal: usd } = shownUsage(outcome.usage);
   const model = source?.model ?? Object.keys(usageByModel)[0];
   if (model === undefined) return {};
@@ -104,37 +113,45 @@ function costOf({ outcome, source }: StepEntry): Pick<TranscriptMessage, 'model'
 }
 
 /** The last `limit` messages before the message `before`, oldest first, or null if the handle has no such message. */
-export async function readPage(
+export async function readPlaced(
   store: TreeStore,
   handle: string,
   end: Position,
-  { before, limit }: { before?: string; limit: number },
-): Promise<TranscriptMessage[] | null> {
+  { before, limit, withFiles }: { before?: string; limit: number; withFiles: boolean },
+): Promise<PlacedMessage[] | null> {
   const last =
     before === undefined
       ? { prev: end.head, step: { before: end.unsaved } }
-      : await stretchBefore(store, handle, end, before);
+      : await spanBefore(store, handle, end, before);
   if (!last) return null;
 
-  const stretches: Stretch[] = [last];
+  const spans: Span[] = [last];
   // One message more than is shown, since results need the reply whose calls they answer.
-  for (let missing = limit + 1 - placesOf(last.step).length; missing > 0 && stretches[0]?.prev;) {
-    const links = await store.links(stretches[0].prev, null, Math.ceil(missing / 2));
+  for (let missing = limit + 1 - placesOf(last.step).length; missing > 0 && spans[0]?.prev;) {
+    const links = await store.links(spans[0].prev, null, Math.ceil(missing / 2));
     for (const { step } of links) missing -= placesOf(step).length;
-    stretches.unshift(...links);
+    spans.unshift(...links);
   }
 
-  const places = stretches.flatMap((stretch) => placesOf(stretch.step).map((place) => ({ ...stretch, place })));
-  const page: TranscriptMessage[] = [];
+  const places = spans.flatMap((span) => placesOf(span.step).map((place) => ({ ...span, place })));
+  const page: PlacedMessage[] = [];
   for (const [index, { id: entry, prev, step, place }] of places.entries()) {
     if (index < places.length - limit) continue;
-    const id = entry === undefined ? `${prev ?? startOf(handle)}+${place}` : `${entry}:${place}`;
+    const placeId = `${prev ?? startOf(handle)}+${place}`;
     const item = step.before[place];
-    const messages = item
-      ? await messagesOf(store, places[index - 1]?.step.reply, [item])
-      : [step.reply as ModelMessage];
-    const [message] = (await withFileData(store, messages, {})) as [ModelMessage];
-    page.push({ id, at: dateOf(item ? step.askedAt : step.repliedAt), message, ...(!item && costOf(step)) });
+    const prompt = item && 'user' in item ? item : undefined;
+    const stored = prompt?.user.cut && prompt.user.ref ? await store.textEntry(prompt.user.ref) : undefined;
+    const messages = stored
+      ? [promptMessage(stored)]
+      : item
+        ? await messagesOf(store, places[index - 1]?.step.reply, [item])
+        : [step.reply as ModelMessage];
+    const [message] = (withFiles ? await withFileData(store, messages, {}) : messages) as [ModelMessage];
+    const about = item
+      ? { pageId: stored?.pageId, isOwn: prompt?.isOwn }
+      : { ...aboutReply(step), stretch: step.stretch };
+    const at = dateOf(item ? step.askedAt : step.repliedAt);
+    page.push({ id: entry === undefined ? placeId : `${entry}:${place}`, at, message, placeId, ...about });
   }
   return page;
 }

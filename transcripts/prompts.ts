@@ -48,22 +48,32 @@ export async function storePart(store: TreeStore, part: Exclude<UserContent, str
 }
 
 /** `bytes` is an upper bound on the message's tokens, which is what a handle reserves by. */
-export async function putPrompt(store: TreeStore, ref: string, content: string | Part[]): Promise<TextOrRef> {
+export async function putPrompt(
+  store: TreeStore,
+  ref: string,
+  content: string | Part[],
+  pageId?: string,
+): Promise<TextOrRef> {
   const parts = typeof content === 'string' ? undefined : content;
   // A worker of 0.1.0 reads only the text, in which a line names each file.
   const text = parts ? parts.map((part) => part.text).join('\n') : (content as string);
-  await store.put<TextEntry>(ref, { text, parts });
+  await store.put<TextEntry>(ref, { text, parts, pageId });
   return { text: preview(text), bytes: tokenBoundOf({ role: 'user', content }), ref, cut: true };
 }
 
-export async function storePrompt(store: TreeStore, ref: string, content: UserContent): Promise<TextOrRef> {
+export async function storePrompt(
+  store: TreeStore,
+  ref: string,
+  content: UserContent,
+  pageId?: string,
+): Promise<TextOrRef> {
   const parts: Part[] = [];
   for (const part of typeof content === 'string' ? [] : content) parts.push(await storePart(store, part));
-  const bytes = utf8Bytes(parts.map(({ text }) => text).join(''));
+  const bytes = utf8Bytes(typeof content === 'string' ? content : parts.map(({ text }) => text).join(''));
   if (bytes > LIMITS.promptBytes) {
     const problem = `its text has ${bytes} bytes, which is over the limit of ${LIMITS.promptBytes} (promptBytes)`;
     throw new UnfitContent(problem, 'promptBytes');
   }
   // Providers refuse a part of white space.
-  return putPrompt(store, ref, typeof content === 'string' ? content : parts.filter(({ text }) => text.trim()));
+  return putPrompt(store, ref, typeof content === 'string' ? content : parts.filter(({ text }) => text.trim()), pageId);
 }

@@ -4,7 +4,7 @@ import { INLINE } from '../workflows/protocol/limits.ts';
 import { FAILURE } from '../workflows/protocol/names.ts';
 import { type TextOrRef, textOrRef, textBytes, whole } from '../workflows/protocol/text.ts';
 import { type StepEntry, type TextEntry, textOfReply } from './entries.ts';
-import type { Store, StoreScope } from '../store/store.ts';
+import type { Entry, Store, StoreScope } from '../store/store.ts';
 
 function missingEntry(id: string): Error {
   const rule =
@@ -22,6 +22,8 @@ export interface ChainLink {
   prev: string | null;
   step: StepEntry;
 }
+
+const linkOf = ({ id, prev, body }: Entry): ChainLink => ({ id, prev, step: JSON.parse(body) as StepEntry });
 
 /** One tree's part of the store, as JSON. */
 export class TreeStore {
@@ -111,6 +113,10 @@ export class TreeStore {
   async links(head: string, after: string | null, limit?: number): Promise<ChainLink[]> {
     const entries = await this.store.chain(this.scope, head, after, limit);
     if (!entries[0]) throw missingEntry(head);
-    return entries.map(({ id, prev, body }) => ({ id, prev, step: JSON.parse(body) as StepEntry }));
+    return entries.map(linkOf);
+  }
+
+  async link(id: string): Promise<ChainLink | undefined> {
+    return (await this.store.chain(this.scope, id, null, 1)).map(linkOf)[0];
   }
 }

@@ -1,4 +1,5 @@
 // The model activity: one attempt at one model call, or at the summary that has to come before it.
+import { attemptIdOf, eventsOfAttempt, type Keyed } from '../../workflows/protocol/events.ts';
 import type { LiveText, ModelJob, ModelOutcome, Scope, Unsaved } from '../../workflows/protocol/jobs.ts';
 import { INLINE } from '../../workflows/protocol/limits.ts';
 import { jsonBytes, messageOf, preview, startOf, textOrRef, whole } from '../../workflows/protocol/text.ts';
@@ -8,8 +9,9 @@ import { type Conversation, withUnsaved } from '../conversations.ts';
 import type { Definition } from '../definitions.ts';
 import { type StepEntry, textOfReply } from '../../transcripts/entries.ts';
 import { definitionOf, hookContextOf, type Host } from '../host.ts';
+import { partsOfMessage } from '../items.ts';
 import { allowancesOf, mayPass, modelsOf, ownToolsOf, systemOf, withMcpTools } from '../resolve.ts';
-import type { RunningActivity } from '../running-activity.ts';
+import type { RunningJob } from '../running-activity.ts';
 import type { HookContext } from '../tool.ts';
 import { reported } from '../warnings.ts';
 import { modelNameOf } from './dialects.ts';
@@ -19,6 +21,7 @@ import { isUnderMoneyLimit, ladderOf, type Materials, planOf } from './plan.ts';
 import { unpriced } from './prices.ts';
 import type { ReplyContext } from './reply.ts';
 import { send } from './send.ts';
+import { isProviders } from './shaping/replies.ts';
 import { GO_ON } from './shaping/roles.ts';
 import { stepOf } from './step.ts';
 
@@ -45,11 +48,11 @@ function afterUnprepared({ agent }: Definition, { attempt }: ModelJob, cause: un
 }
 
 function beforeOf({ unsaved, attempt, isLast }: ModelJob, { items, last }: Conversation): Unsaved[] {
-  if (ladderOf(attempt).isNudged) return [...unsaved, { user: whole(isLast ? LAST_NUDGE : NUDGE) }];
+  if (ladderOf(attempt).isNudged) return [...unsaved, { user: whole(isLast ? LAST_NUDGE : NUDGE), isOwn: true }];
   const isPaused = last?.outcome?.kind === 'reply' && last.outcome.paused;
   // A wake with no prompt and an empty inbox still needs something for the model to reply to.
   const isUnprompted = unsaved.length === 0 && (items.at(-1)?.message.role ?? 'assistant') === 'assistant';
-  return isUnprompted && !isPaused ? [{ user: whole(GO_ON) }] : unsaved;
+  return isUnprompted && !isPaused ? [{ user: whole(GO_ON), isOwn: true }] : unsaved;
 }
 
 /** The entry holds the reply, so its copy of the outcome needs no more than a preview of the text. */
@@ -59,15 +62,19 @@ function stored(entry: StepEntry, id: string): StepEntry {
   return { ...entry, outcome: { ...outcome, text: textOrRef(textOfReply(reply), id, INLINE.previewBytes) } };
 }
 
-export async function runModel(
+/** `entry` is set once the reply is stored. */
+type Attempted = ModelOutcome | { entry: StepEntry; outcome: ModelOutcome };
+
+async function attempt(
   host: Host,
   scope: Scope,
   job: ModelJob,
-  activity: RunningActivity,
-): Promise<ModelOutcome> {
+  activity: RunningJob,
+  live: LiveText,
+): Promise<Attempted> {
   const store = host.conversations.storeOf(scope);
   const paidFor = await store.find<StepEntry>(job.entry);
-  if (paidFor?.outcome) return paidFor.outcome;
+  if (paidFor?.outcome) return { entry: paidFor, outcome: paidFor.outcome };
 
   const askedAt = Date.now();
   const definition = definitionOf(host, scope);
@@ -87,7 +94,6 @@ export async function runModel(
   const fit = fitToGrants(materials, plan, tariff);
   if ('kind' in fit) return fit;
 
-  const live: LiveText = { turn: job.turn, entry: job.entry, attempt: job.attempt.number, text: '' };
   activity.details = () => ({ ...live, text: startOf(live.text, INLINE.resultBytes) });
   const ctx: ReplyContext = {
     host,
@@ -95,7 +101,7 @@ export async function runModel(
     definition,
     toolbox: materials.toolbox,
     job,
-    attemptId: `${job.entry}~${job.attempt.number}`,
+    attemptId: attemptIdOf(job),
   };
   const leave = await host.gate.enter(activity.signal);
   const streamed = await send(ctx, { ...fit, materials, tariff, live, activity }).finally(leave);
@@ -112,9 +118,37 @@ export async function runModel(
   }
 
   const outcome = { ...step.outcome, ...reported(scope, [...prepared.warnings, ...(step.outcome.warnings ?? [])]) };
-  const ours = stored({ before, askedAt, repliedAt: Date.now(), ...step, outcome }, job.entry);
-  const standing = await store.put(job.entry, ours, job.head);
-  if (standing !== ours) return standing.outcome as ModelOutcome;
+  const stretch = scope.log && { turn: scope.log.turn, steers: scope.log.steers };
+  const ours = stored({ before, askedAt, repliedAt: Date.now(), stretch, ...step, outcome }, job.entry);
+  const entry = await store.put(job.entry, ours, job.head);
+  if (entry !== ours) return { entry, outcome: entry.outcome as ModelOutcome };
   await host.conversations.extend(scope, past, asked, job.entry, ours);
+  return { entry, outcome };
+}
+
+function providerEvents(step: string, { reply }: StepEntry): Keyed[] {
+  return (reply ? partsOfMessage(reply) : []).flatMap((each, part) =>
+    isProviders(each) && (each.type === 'tool-call' || each.type === 'tool-result')
+      ? { type: 'provider-part', key: `${step} part ${part}`, step, part }
+      : [],
+  );
+}
+
+export async function runModel(host: Host, scope: Scope, job: ModelJob, activity: RunningJob): Promise<ModelOutcome> {
+  const { log } = activity;
+  const live: LiveText = { turn: job.turn, entry: job.entry, attempt: job.attempt.number, text: '' };
+  log.moveTo(job, 'before');
+  const attempted = await attempt(host, scope, job, activity, live);
+  const { entry, outcome } = 'kind' in attempted ? { entry: undefined, outcome: attempted } : attempted;
+  // An earlier try of this activity may have left deltas.
+  const isRetried = activity.attempt > 1;
+  const isStreamed =
+    !entry?.reply || (textOfReply(entry.reply).trim() === live.text.trim() && !(isRetried && !live.text));
+  if (isRetried) log.foldAfterwards(attemptIdOf(job));
+  log.add(
+    ...eventsOfAttempt(job, outcome, isStreamed, activity.now()),
+    ...(entry ? providerEvents(job.entry, entry) : []),
+  );
+  if (entry) log.moveTo({ head: job.entry, unsaved: [] }, 'after');
   return outcome;
 }

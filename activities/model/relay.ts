@@ -20,7 +20,7 @@ export interface RelayOptions {
   maxChars: number;
   /** Throws to give the attempt up. */
   onPart(): void;
-  onText(text: string): void;
+  onDelta: (type: 'text-delta' | 'reasoning-delta', text: string) => void;
   /** Set if the call is traced. */
   usdFor?: (reported: Reported) => number | undefined;
 }
@@ -141,7 +141,7 @@ export class Relay {
   #screen(part: StreamPart): StreamPart | null {
     this.options.onPart();
     if (part.type === 'error') throw part.error;
-    if (part.type === 'text-delta') this.options.onText(part.delta);
+    if (part.type === 'text-delta' || part.type === 'reasoning-delta') this.options.onDelta(part.type, part.delta);
     if ('delta' in part) {
       this.outputBytes += utf8Bytes(part.delta);
       this.#outputChars += weightOf(part.delta);

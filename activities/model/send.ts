@@ -2,7 +2,7 @@
 import type { LiveText } from '../../workflows/protocol/jobs.ts';
 import { estimatedUsage, modelUsage, type Usage } from '../../workflows/protocol/usage.ts';
 import { withFileData } from '../../transcripts/file-data.ts';
-import type { RunningActivity } from '../running-activity.ts';
+import type { RunningJob } from '../running-activity.ts';
 import { amountsOf, type LoweredCap } from './call-size.ts';
 import type { Fit } from './grants.ts';
 import { hold } from './hold.ts';
@@ -18,7 +18,7 @@ export interface Sending extends Fit {
   materials: Materials;
   tariff: Tariff | undefined;
   live: LiveText;
-  activity: RunningActivity;
+  activity: RunningJob;
 }
 
 async function requestOf(ctx: ReplyContext, sending: Sending, cap: LoweredCap | undefined): Promise<ModelRequest> {
@@ -40,7 +40,12 @@ async function requestOf(ctx: ReplyContext, sending: Sending, cap: LoweredCap | 
     idleTimeoutMs: agent.idleTimeoutMs ?? DEFAULT_IDLE_TIMEOUT_MS,
     signal: activity.signal,
     inputTokens: () => inputEstimateOf(materials, plan),
-    onText: (text) => void (live.text += plan.keepSteps === undefined ? text : ''),
+    onDelta(type, text) {
+      // A summary is no part of the conversation.
+      if (plan.keepSteps !== undefined || activity.signal.aborted) return;
+      if (type === 'text-delta') live.text += text;
+      activity.log.addDelta(ctx.attemptId, type, text);
+    },
   };
 }
 

@@ -18,7 +18,7 @@ import { modelNameOf } from './dialects.ts';
 import { type Fault, faultOf } from './faults.ts';
 import { UNFINISHED } from './gather.ts';
 import type { Tariff } from './prices.ts';
-import { Relay, type Reported } from './relay.ts';
+import { Relay, type RelayOptions, type Reported } from './relay.ts';
 import { thinkingTokensOf } from './shaping/settings.ts';
 
 export interface ModelRequest {
@@ -34,7 +34,7 @@ export interface ModelRequest {
   signal: AbortSignal;
   /** An estimate, for a call that does not say. */
   inputTokens: () => number;
-  onText: (text: string) => void;
+  onDelta: RelayOptions['onDelta'];
 }
 
 export interface Answered {
@@ -184,7 +184,7 @@ async function read(request: ModelRequest, relay: Relay, abortSignal: AbortSigna
 }
 
 export async function streamModel(request: ModelRequest): Promise<Streamed> {
-  const { model, settings, toolsOff, onText, idleTimeoutMs } = request;
+  const { model, settings, toolsOff, onDelta, idleTimeoutMs } = request;
   const stop = new AbortController();
   const signal = AbortSignal.any([request.signal, stop.signal]);
   const giveUp = (): void => stop.abort(new Error(`the model was silent for ${idleTimeoutMs} ms (idleTimeoutMs)`));
@@ -206,7 +206,7 @@ export async function streamModel(request: ModelRequest): Promise<Streamed> {
   const usdFor =
     request.telemetry &&
     ((reported: Reported): number | undefined => usdOf(usageOf(request, reported, relay, () => relay.outputBytes)));
-  const options = { model, headers: settings.headers, toolsOff, maxChars, onPart, onText, usdFor };
+  const options = { model, headers: settings.headers, toolsOff, maxChars, onPart, onDelta, usdFor };
   const relay: Relay = new Relay(options, redacted);
   try {
     return await untilAborted(signal, () => read(request, relay, signal));

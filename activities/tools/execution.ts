@@ -9,7 +9,7 @@ import { withTimeout } from '../abort.ts';
 import type { Definition } from '../definitions.ts';
 import { READER_FILE_BYTES, withFileData } from '../../transcripts/file-data.ts';
 import { definitionOf, hookContextOf, type Host } from '../host.ts';
-import type { RunningActivity } from '../running-activity.ts';
+import type { RunningJob } from '../running-activity.ts';
 import type { TreeStore } from '../../transcripts/tree-store.ts';
 import type { ToolContext } from '../tool.ts';
 import { callsOf } from '../../transcripts/messages.ts';
@@ -23,7 +23,7 @@ export interface Execution {
   store: TreeStore;
   definition: Definition;
   job: ToolJob;
-  activity: RunningActivity;
+  activity: RunningJob;
   /** The id of this execution's entry. */
   id: string;
   call: ToolCallPart;
@@ -56,7 +56,7 @@ export async function openExecution(
   host: Host,
   scope: Scope,
   job: ToolJob,
-  activity: RunningActivity,
+  activity: RunningJob,
   id: string,
 ): Promise<Execution> {
   const { last, items, hasFiles } = await host.conversations.load(scope, job.step);

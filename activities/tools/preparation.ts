@@ -1,6 +1,6 @@
 // What a round of a call starts from: the model's input, or an earlier round's plan and the answer to its question.
 import { activityInfo } from '@temporalio/activity';
-import type { CallEntry, Plan } from '../../transcripts/entries.ts';
+import { type CallEntry, DECLINED, type Plan } from '../../transcripts/entries.ts';
 import { isPlainObject } from '../../transcripts/values.ts';
 import type { Question } from '../../workflows/protocol/jobs.ts';
 import { messageOf } from '../../workflows/protocol/text.ts';
@@ -105,8 +105,7 @@ export async function prepare(exec: Execution): Promise<Prepared | string> {
   const asked = await lastAsked(exec);
   const earlier = sent ?? asked?.plan;
   if (earlier?.isEdited) exec.editedTo = earlier.shown;
-  if (job.answer && !job.answer.ok)
-    return `The request was declined${job.answer.reason ? `: ${job.answer.reason}` : '.'}`;
+  if (job.answer && !job.answer.ok) return `${DECLINED}${job.answer.reason ? `: ${job.answer.reason}` : '.'}`;
   if (exec.flaw) return exec.flaw;
   const prepared = exec.guard(async (ctx) => {
     const tool = await findTool(exec, ctx);

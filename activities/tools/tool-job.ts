@@ -1,9 +1,11 @@
 // The tool activity: one execution of one call. Whatever goes wrong with the tool is a result for the model.
+import { EVENT_KEY } from '../../workflows/protocol/events.ts';
 import type { JobInput, JobOutcome, Question, Scope, ToolJob, ToolOutcome } from '../../workflows/protocol/jobs.ts';
 import { messageOf } from '../../workflows/protocol/text.ts';
 import type { CallEntry, Plan } from '../../transcripts/entries.ts';
 import type { Host } from '../host.ts';
-import type { RunningActivity } from '../running-activity.ts';
+import { progressLogger } from '../log/progress.ts';
+import type { RunningJob } from '../running-activity.ts';
 import { suspensionOf } from '../tool.ts';
 import { outputOfTask } from '../../transcripts/messages.ts';
 import { countInAllowances } from './charges.ts';
@@ -19,9 +21,14 @@ const UNKNOWN = 'Its outcome is unknown: it may or may not have taken effect.';
 const CUT_OFF = errorOutput(`The worker stopped while the tool ran. ${UNKNOWN}`);
 
 /** A generator's last value is its output. */
-async function drain(returned: unknown): Promise<unknown> {
+async function drain(exec: Execution, returned: unknown, signal: AbortSignal): Promise<unknown> {
   let value = await returned;
-  if (Symbol.asyncIterator in Object(value)) for await (const each of value as AsyncIterable<unknown>) value = each;
+  if (!(Symbol.asyncIterator in Object(value))) return value;
+  const logProgress = progressLogger(exec);
+  for await (const each of value as AsyncIterable<unknown>) {
+    value = each;
+    if (!signal.aborted && !suspensionOf(each)) logProgress(each);
+  }
   return value;
 }
 
@@ -41,7 +48,7 @@ async function execute(
   try {
     value = await exec.guard((ctx) => {
       signal = ctx.abortSignal;
-      return drain(tool.execute(input, withAnswer(ctx, answer)));
+      return drain(exec, tool.execute(input, withAnswer(ctx, answer)), signal);
     }, tool.timeoutMs);
     const suspension = suspensionOf(value);
     question = suspension && questionOf(suspension);
@@ -78,7 +85,7 @@ async function once(
   host: Host,
   scope: Scope,
   job: ToolJob,
-  activity: RunningActivity,
+  activity: RunningJob,
   round: number | string,
   work: (exec: Execution) => Promise<CallEntry>,
 ): Promise<ToolOutcome> {
@@ -91,11 +98,15 @@ async function once(
     return { ...entry, outcome: { ...entry.outcome, ...(usage && { usage }), ...(wakes.length > 0 && { wakes }) } };
   };
   const { outcome } = (await store.find<CallEntry>(id)) ?? (await store.put(id, await withCharges()));
+  if (outcome.kind === 'result') {
+    const [call, { ref, bytes }] = [{ step: job.step, index: job.index }, outcome];
+    activity.log.add({ type: 'tool-result', key: EVENT_KEY.call(call, 'result'), call, result: { ref, bytes } });
+  }
   const uncounted = outcome.usage && (await countInAllowances(host, scope, id, outcome.usage, activity));
   return uncounted ? { ...outcome, uncounted } : outcome;
 }
 
-export function runTool(host: Host, scope: Scope, job: ToolJob, activity: RunningActivity): Promise<ToolOutcome> {
+export function runTool(host: Host, scope: Scope, job: ToolJob, activity: RunningJob): Promise<ToolOutcome> {
   return once(host, scope, job, activity, job.taskQueue ? roundThere(job.round) : job.round, runRound);
 }
 
@@ -104,7 +115,7 @@ export function reviewTask(
   host: Host,
   scope: Scope,
   job: JobInput<'review'>,
-  activity: RunningActivity,
+  activity: RunningJob,
 ): Promise<JobOutcome<'review'>> {
   return once(host, scope, job, activity, `review${job.turn ?? ''}`, async (exec) => {
     const plan = (await exec.store.find<CallEntry>(idOf(job, job.round)))?.plan;

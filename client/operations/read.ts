@@ -2,7 +2,7 @@
 import type { ModelMessage } from 'ai';
 import { readMessages as readStoredMessages } from '../../transcripts/messages.ts';
 import { readSettled as readStoredSettled } from '../../transcripts/settlements.ts';
-import { withWholeText } from '../../workflows/protocol/caller.ts';
+import { filledRequest, filledResult } from '../../transcripts/whole.ts';
 import type { Settled } from '../../workflows/protocol/commissions.ts';
 import type { Position } from '../../workflows/protocol/jobs.ts';
 import type { WireRequest } from '../../workflows/protocol/messages.ts';
@@ -37,17 +37,16 @@ export async function readSettled(source: Source, keys: string[]): Promise<Settl
   return (await runErrand(source, { kind: 'settled', handle, keys })).value as Settled[];
 }
 
-export async function wholeRequest(source: Source, { stored, ...request }: WireRequest): Promise<Request> {
-  return stored ? { ...request, ...(JSON.parse(await readText(source, stored.ref)) as Partial<Request>) } : request;
+export function wholeRequest(source: Source, request: WireRequest): Promise<Request> {
+  return filledRequest(request, (ref) => readText(source, ref));
 }
 
 export function isWhole({ stored, pending }: WireResult): boolean {
   return !stored && !pending?.stored;
 }
 
-export async function wholeResult(source: Source, result: WireResult): Promise<Result> {
-  const whole = await withWholeText(result, (ref) => readText(source, ref));
-  return { ...whole, ...(result.pending && { pending: await wholeRequest(source, result.pending) }) } as Result;
+export function wholeResult(source: Source, result: WireResult): Promise<Result> {
+  return filledResult(result, (ref) => readText(source, ref));
 }
 
 /** What the store cannot give stays a preview, and the snapshot says so. */

@@ -1,18 +1,21 @@
-// Live events, put together from three things that cost no history: the feed query, the transcript's new messages,
-// and the text in the heartbeats of the model call in flight.
-import type { WorkflowExecutionDescription } from '@temporalio/client';
-import type { ModelMessage, ToolResultPart } from 'ai';
-import { activityNameOf, type LiveText } from '../../workflows/protocol/jobs.ts';
+// One turn's events. They come from the event log if the client has the store and the turn is in it.
+import type { TreeEvent } from '../../transcripts/events/public.ts';
+import { EVENT_KEY } from '../../workflows/protocol/events.ts';
 import type { Feed } from '../../workflows/protocol/queries.ts';
-import type { Request, Result } from '../../workflows/protocol/types.ts';
-import { sleep } from '../transport/async.ts';
-import type { Source } from './errands.ts';
-import { readMessages, wholeRequest, wholeResult } from './read.ts';
-import { checkOptions, checkTurn } from './input.ts';
-import type { Target } from '../transport/target.ts';
+import { hasCode } from '../errors.ts';
+import { isOpen } from '../transport/history.ts';
 import { query } from '../transport/query.ts';
-import { explained, inspect } from './survey.ts';
-import { patiently, withTermination } from './wait.ts';
+import { type Target, workflowOf } from '../transport/target.ts';
+import type { Source } from './errands.ts';
+import { filledEvent, filterOf, findEvents } from './events.ts';
+import { fromLog } from './from-store.ts';
+import { openRequestEvents, storedPositionOf, storedRunOf } from './in-store.ts';
+import { checkOptions, checkTurn } from './input.ts';
+import { LogReader } from './log-reader.ts';
+import { polledStream, type StreamEvent } from './polled-stream.ts';
+import { wholeRequest, wholeResult } from './read.ts';
+import { explained } from './survey.ts';
+import { progressOf } from './wait.ts';
 
 export interface StreamOptions {
   /** Default: the turn under way, else the last, else the first. */
@@ -21,118 +24,141 @@ export interface StreamOptions {
   signal?: AbortSignal;
 }
 
-export type StreamEvent =
-  | { type: 'text-delta'; text: string }
-  /** The model call starts again: drop the text that came since the last `tool-call` or `tool-result`. */
-  | { type: 'reset' }
-  | { type: 'tool-call'; id: string; name: string; input: unknown }
-  | { type: 'tool-result'; id: string; name: string; output: unknown; isError: boolean }
-  | { type: 'request'; request: Request }
-  | { type: 'result'; result: Result };
+/** A handle that is terminated logs nothing, so after this much silence the server is asked. */
+export const SILENCE_MS = 2_000;
 
-const POLL_MS = { busy: 100, quiet: 1_000 };
-
-function resultEvent({ toolCallId: id, toolName: name, output }: ToolResultPart): StreamEvent {
-  const isError = output.type.startsWith('error') || output.type === 'execution-denied';
-  return { type: 'tool-result', id, name, output: 'value' in output ? output.value : output.reason, isError };
+/** Null while the server or the workers are away. */
+export function unlessAway<T>(asking: Promise<T>): Promise<T | null> {
+  return asking.catch((error: unknown) => {
+    if (hasCode(error, 'noServer', 'noWorker')) return null;
+    throw error;
+  });
 }
 
-/** What the reader has been told, so that nothing is told twice. */
-class EventTracker {
-  /** The text of earlier replies since the last tool event, which a `reset` drops too. */
-  #earlierText = '';
-  #liveText = '';
-  #attempt = '';
-  readonly #openCalls = new Set<string>();
+export async function hasEnded(source: Source): Promise<boolean> {
+  const description = await unlessAway(source.link.describe(workflowOf(source), source.signal));
+  return !!description && !isOpen(description);
+}
 
-  *#restart(): Generator<StreamEvent> {
-    if (!this.#liveText) return;
-    this.#liveText = '';
-    yield { type: 'reset' };
-    if (this.#earlierText) yield { type: 'text-delta', text: this.#earlierText };
-  }
+/** Where the turn starts in the log, or will. Undefined if it may not be there whole. */
+async function startOf(
+  source: Source,
+  asked: number | undefined,
+): Promise<{ turn: number; after: number } | undefined> {
+  const { handle } = source;
+  const end = await fromLog(source, (log) => log.last());
+  const [position, [born]] = await Promise.all([
+    storedPositionOf(source),
+    findEvents(source, [EVENT_KEY.child(handle)]),
+  ]);
+  if (end === undefined || (!position && !born)) return undefined;
+  // Only the handle knows of a turn that has yet to start.
+  const current = async (): Promise<number> =>
+    (await unlessAway(explained(source, progressOf(source, undefined, source.signal))))?.turn ?? (position?.turn || 1);
+  const turn = asked ?? (await current());
+  const [first] = await findEvents(source, [EVENT_KEY.turn(handle, turn), EVENT_KEY.result(handle, turn)]);
+  const isWhole = born || first?.type === 'turn' || turn > (position?.turn ?? Infinity);
+  return isWhole ? { turn, after: first ? first.seq - 1 : end } : undefined;
+}
 
-  *#text(text: string): Generator<StreamEvent> {
-    if (!text.startsWith(this.#liveText)) yield* this.#restart();
-    const delta = text.slice(this.#liveText.length);
-    this.#liveText = text;
-    if (delta) yield { type: 'text-delta', text: delta };
-  }
-
-  *live({ entry, attempt }: NonNullable<Feed['live']>, beats: LiveText[]): Generator<StreamEvent> {
-    if (this.#attempt !== `${entry} ${attempt}`) yield* this.#restart();
-    this.#attempt = `${entry} ${attempt}`;
-    const beat = beats.find((each) => each.entry === entry && each.attempt === attempt);
-    if (beat && !this.#liveText.startsWith(beat.text)) yield* this.#text(beat.text);
-  }
-
-  *message({ role, content }: ModelMessage): Generator<StreamEvent> {
-    const parts = typeof content === 'string' ? [{ type: 'text' as const, text: content }] : content;
-    if (role === 'assistant') {
-      yield* this.#text(parts.map((part) => (part.type === 'text' ? part.text : '')).join(''));
-      this.#earlierText += this.#liveText;
-      this.#liveText = '';
-    }
-    for (const part of parts) {
-      if (part.type === 'tool-call') {
-        this.#openCalls.add(part.toolCallId);
-        this.#earlierText = '';
-        yield { type: 'tool-call', id: part.toolCallId, name: part.toolName, input: part.input };
+/** Gives the handle's own events the stream's six types. */
+function narrower(): (event: TreeEvent) => StreamEvent[] {
+  // A stream's `reset` also drops the text of earlier replies since the last tool event.
+  let [earlier, live] = ['', ''];
+  const openCalls = new Set<string>();
+  return (event) => {
+    const { cursor, at, tree, run, handle, turn, ...own } = event;
+    switch (own.type) {
+      case 'text-delta':
+        live += own.text;
+        return [own];
+      case 'model-call':
+        if (own.error === undefined) [earlier, live] = [earlier + live, ''];
+        return [];
+      case 'reset':
+        if (!live) return [];
+        live = '';
+        return earlier ? [own, { type: 'text-delta', text: earlier }] : [own];
+      case 'tool-call':
+        earlier = '';
+        openCalls.add(own.id);
+        return [own];
+      case 'tool-result': {
+        const { background, ...result } = own;
+        return openCalls.delete(own.id) ? [result] : [];
       }
-      if (part.type === 'tool-result' && this.#openCalls.delete(part.toolCallId)) yield resultEvent(part);
+      default:
+        return [];
     }
-  }
+  };
 }
 
-async function heartbeatsOf({ link }: Target, { raw }: WorkflowExecutionDescription): Promise<LiveText[]> {
-  const { payloadCodecs, payloadConverter } = link.client.options.loadedDataConverter;
-  let payloads = (raw.pendingActivities ?? [])
-    .filter(({ activityType }) => activityType?.name === activityNameOf('model'))
-    .flatMap(({ heartbeatDetails }) => heartbeatDetails?.payloads ?? []);
-  for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
-  return payloads.flatMap((payload) => payloadConverter.fromPayload<LiveText | null | undefined>(payload) ?? []);
+async function* loggedStream(
+  source: Source,
+  turn: number,
+  reader: LogReader,
+): AsyncGenerator<StreamEvent, void, undefined> {
+  const { link, handle, signal } = source;
+  const narrow = narrower();
+  const told = new Set<string>();
+  async function* tell(requests: Feed['requests']): AsyncGenerator<StreamEvent> {
+    for (const request of requests.filter(({ id }) => !told.has(id))) {
+      told.add(request.id);
+      yield { type: 'request', request: await wholeRequest(source, request) };
+    }
+  }
+  let pending: Feed['result'] = null;
+  let [mayHaveRequests, isOver] = [false, false];
+  for (;;) {
+    for (const stored of await reader.read()) {
+      signal?.throwIfAborted();
+      mayHaveRequests ||= stored.type === 'request';
+      if (stored.handle !== handle || stored.turn !== turn) continue;
+      mayHaveRequests ||= stored.type === 'turn';
+      if (stored.type === 'result') {
+        if (stored.result.status !== 'pending')
+          return yield { type: 'result', result: await wholeResult(source, stored.result) };
+        pending = stored.result;
+      } else if (stored.type !== 'turn') {
+        const event = await filledEvent(link, stored, signal);
+        if (event) yield* narrow(event);
+      }
+    }
+    if (!reader.isCaughtUp) continue;
+    if (mayHaveRequests)
+      yield* tell(
+        (await openRequestEvents(source)).flatMap((event) => (event.type === 'request' ? event.request : [])),
+      );
+    mayHaveRequests = false;
+    if (pending) {
+      // An answer may have been taken that is not in the log yet.
+      const feed = await unlessAway(query(source, 'coppice.feed', { turn }, signal));
+      const result = feed ? feed.result : pending;
+      pending = null;
+      yield* tell(feed?.requests ?? []);
+      isOver = await hasEnded(source);
+      if (result?.status === 'pending' && !isOver)
+        return yield { type: 'result', result: await wholeResult(source, result) };
+      if (isOver) continue;
+    }
+    const last = isOver && (await unlessAway(progressOf(source, turn, signal)))?.result;
+    if (last) return yield { type: 'result', result: await wholeResult(source, last) };
+    if (!(await reader.waitForMore(SILENCE_MS))) isOver = await hasEnded(source);
+  }
 }
 
 export async function* stream(target: Target, options: StreamOptions): AsyncGenerator<StreamEvent, void, undefined> {
   checkOptions('stream', options, ['turn', 'signal']);
   checkTurn('stream', options.turn);
-  const tracker = new EventTracker();
-  const toldRequests = new Set<string>();
-  let { turn } = options;
-  let begun = false;
-  let read: { head: string | null; span: string } | undefined;
-
-  /** Once it has begun, a stream outlasts restarts as a wait does. */
-  const get = <T>(task: (signal: AbortSignal) => Promise<T>): Promise<T> =>
-    target.link.race([(signal) => (begun ? patiently(() => task(signal), signal) : task(signal))], options.signal);
-
-  for (let pauseMs = POLL_MS.busy; ; await get((signal) => sleep(pauseMs, signal))) {
-    const seen = await get((signal) =>
-      explained(
-        target,
-        inspect(target, (inner) => query(target, 'coppice.feed', { turn }, inner), signal),
-      ),
-    );
-    const { run, result, turn: pinned } = withTermination(target, turn, seen);
-    const { span, live, requests = [] } = seen.answer ?? {};
-    const source = (signal: AbortSignal): Source => ({ ...target, run, signal });
-    turn = pinned;
-    begun = true;
-    pauseMs = live ? POLL_MS.busy : Math.min(pauseMs * 1.2, POLL_MS.quiet);
-
-    if (span && JSON.stringify(span) !== read?.span) {
-      const after = read ? read.head : span.after;
-      for (const message of await get((signal) => readMessages(source(signal), span, after))) {
-        yield* tracker.message(message);
-      }
-      read = { head: span.head, span: JSON.stringify(span) };
-      pauseMs = POLL_MS.busy;
-    }
-    if (live) yield* tracker.live(live, await heartbeatsOf(target, seen.description));
-    for (const request of requests.filter(({ id }) => !toldRequests.has(id))) {
-      toldRequests.add(request.id);
-      yield { type: 'request', request: await get((signal) => wholeRequest(source(signal), request)) };
-    }
-    if (result) return yield { type: 'result', result: await get((signal) => wholeResult(source(signal), result)) };
+  const { signal } = options;
+  const run = await storedRunOf(target, signal);
+  const source = run === undefined ? undefined : { ...target, run, signal };
+  const start = source && (await startOf(source, options.turn));
+  if (!source || !start) return yield* polledStream(target, options);
+  const reader = new LogReader(target.link, filterOf(source), start.after, signal);
+  try {
+    yield* loggedStream(source, start.turn, reader);
+  } finally {
+    reader.close();
   }
 }

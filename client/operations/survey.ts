@@ -6,7 +6,7 @@ import type { Survey } from '../../workflows/protocol/queries.ts';
 import { preview } from '../../workflows/protocol/text.ts';
 import { mapBounded } from '../transport/async.ts';
 import { CoppiceError, hasCode, ifNotFound } from '../errors.ts';
-import { isOpen, wasTerminated } from '../transport/history.ts';
+import { firstRunOf, isOpen, wasTerminated } from '../transport/history.ts';
 import { listTrees } from './list.ts';
 import { type Target, rootOf, workflowOf } from '../transport/target.ts';
 import { query } from '../transport/query.ts';
@@ -20,10 +20,6 @@ export interface Located {
   description: WorkflowExecutionDescription;
   /** The root's first run id, if the server tells it. */
   run: string | undefined;
-}
-
-function firstRunOf(description: WorkflowExecutionDescription): string | undefined {
-  return description.raw.workflowExecutionInfo?.firstRunId || undefined;
 }
 
 function absent(target: Target): CoppiceError {

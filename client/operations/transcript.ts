@@ -1,11 +1,12 @@
 // A handle's conversation, whole or a page at a time.
 import type { ModelMessage } from 'ai';
-import { noSuchMessage, readPage, type TranscriptMessage } from '../../transcripts/pages.ts';
+import { noSuchMessage, readPlaced, type TranscriptMessage } from '../../transcripts/pages.ts';
 import type { Queries } from '../../workflows/protocol/queries.ts';
 import { refusal } from '../errors.ts';
 import { query } from '../transport/query.ts';
 import type { Target } from '../transport/target.ts';
 import { fromStore, requireStore } from './from-store.ts';
+import { storedPositionOf, storedRunOf } from './in-store.ts';
 import { checkOptions } from './input.ts';
 import { readMessages } from './read.ts';
 import { explained, inspect } from './survey.ts';
@@ -22,6 +23,9 @@ export interface MessagesOptions {
 
 /** Null if the handle ended before it had a state. */
 export async function positionOf(target: Target): Promise<Queries['coppice.transcript'][1] | null> {
+  const run = await storedRunOf(target);
+  const stored = run && (await storedPositionOf({ ...target, run }));
+  if (stored) return { ...stored, run };
   const asked = inspect(target, (signal) => query(target, 'coppice.transcript', undefined, signal));
   return (await explained(target, asked)).answer;
 }
@@ -42,8 +46,8 @@ export async function messages(target: Target, options: MessagesOptions): Promis
   const end = await positionOf(target);
   if (!end) return [];
   const page = await fromStore({ ...target, run: end.run }, (store) =>
-    readPage(store, target.handle, end, { before, limit }),
+    readPlaced(store, target.handle, end, { before, limit, withFiles: true }),
   );
-  if (page) return page;
+  if (page) return page.map(({ placeId, pageId, isOwn, stretch, ...message }) => message);
   throw refusal({ error: `messages: before: ${noSuchMessage(target.handle, before ?? '')}` });
 }

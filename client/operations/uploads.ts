@@ -11,6 +11,7 @@ import { preview } from '../../workflows/protocol/text.ts';
 import { parseTreeId, type VerbInputs } from '../../workflows/protocol/verbs.ts';
 import { accepted, refusal } from '../errors.ts';
 import type { Target } from '../transport/target.ts';
+import type { Source } from './errands.ts';
 import { fromStore, requireStore, treeStoreOf } from './from-store.ts';
 import { checkOptions } from './input.ts';
 import { positionOf } from './transcript.ts';
@@ -41,26 +42,34 @@ async function checkMessages(what: string, messages: unknown[]): Promise<void> {
   throw refusal({ error: `${what}: ${expected}` });
 }
 
-async function upload<T>(what: string, target: Target, write: (store: TreeStore) => Promise<T>): Promise<T> {
+async function withRun(target: Target): Promise<Source> {
   const end = await positionOf(target);
   if (!end) throw refusal({ error: `${target.handle} is closed` });
-  return fromStore({ ...target, run: end.run }, write).catch((error: Error) => {
+  return { ...target, run: end.run };
+}
+
+function upload<T>(what: string, source: Source, write: (store: TreeStore) => Promise<T>): Promise<T> {
+  return fromStore(source, write).catch((error: Error) => {
     if (!(error.cause instanceof UnfitContent)) throw error;
     throw refusal({ error: `${what}: ${error.cause.message}`, limit: error.cause.limit });
   });
 }
 
 /** The fields of a wake that carry the prompt. */
-export async function uploadPrompt(
-  target: Target,
-  prompt: Prompt | undefined,
-): Promise<Pick<VerbInputs['wake'], 'prompt' | 'stored'>> {
+type PromptFields = Pick<VerbInputs['wake'], 'prompt' | 'stored'>;
+
+/** `name` is 36 hexadecimal digits or dashes. */
+export async function uploadParts(source: Source, parts: Prompt, name: string, pageId?: string): Promise<PromptFields> {
+  const ref = `~prompt:${name}`;
+  const { text, bytes } = await upload('prompt', source, (store) => storePrompt(store, ref, parts, pageId));
+  return { prompt: text || '(empty)', stored: { ref, bytes } };
+}
+
+export async function uploadPrompt(target: Target, prompt: Prompt | undefined): Promise<PromptFields> {
   if (!Array.isArray(prompt)) return { prompt };
   requireStore(target.link, 'a prompt with parts');
   await checkMessages('prompt', [{ role: 'user', content: prompt.length > 0 ? prompt : null }]);
-  const ref = `~prompt:${randomUUID()}`;
-  const { text, bytes } = await upload('prompt', target, (store) => storePrompt(store, ref, prompt));
-  return { prompt: text || '(empty)', stored: { ref, bytes } };
+  return uploadParts(await withRun(target), prompt, randomUUID());
 }
 
 async function uploadFork(parent: Target, fork: ForkOf): Promise<Head> {
@@ -72,7 +81,7 @@ async function uploadFork(parent: Target, fork: ForkOf): Promise<Head> {
   const end = await positionOf(source);
   if (!end) return { head: null, size: 0 };
   const from = treeStoreOf({ ...source, run: end.run });
-  return upload('history', parent, async (to) => {
+  return upload('history', await withRun(parent), async (to) => {
     if (before === undefined) return copyTranscript(from, end, to);
     const cut = await cutBefore(from, handle, end, String(before));
     if ('error' in cut) throw new UnfitContent(`before: ${cut.error}`);
@@ -86,5 +95,5 @@ export async function uploadHistory(parent: Target, history: History | undefined
   requireStore(parent.link, 'history');
   if (!Array.isArray(history)) return uploadFork(parent, history);
   await checkMessages('history', history);
-  return upload('history', parent, (store) => importMessages(store, history));
+  return upload('history', await withRun(parent), (store) => importMessages(store, history));
 }

@@ -1,8 +1,10 @@
 // Waiting is a query, repeated whenever the handle's history shows that its answer may have changed.
 import { failedResult } from '../../workflows/protocol/blanks.ts';
+import { EVENT_KEY } from '../../workflows/protocol/events.ts';
 import type { Progress, WireResult } from '../../workflows/protocol/queries.ts';
 import type { Result } from '../../workflows/protocol/types.ts';
 import { after, backOff, Bell, race, type Task } from '../transport/async.ts';
+import { findEvents } from './events.ts';
 import { wholeResult } from './read.ts';
 import { hasCode, ifNotFound } from '../errors.ts';
 import { follow, type Mark, wasTerminated } from '../transport/history.ts';
@@ -121,7 +123,12 @@ export async function wait(target: Target, options: WaitOptions, begun = false):
   };
   const first = await link.race([begin, after(Math.max(timeoutMs, FIRST_ANSWER_MS), () => null)]);
   if (!first) return timedOut(options.turn ?? 0);
+  // A handle keeps only its latest results, and gives an error for any other.
+  const mayBeGone = first.result?.status === 'error' && first.result.turns === 0;
+  const key = EVENT_KEY.result(target.handle, first.turn);
+  const [logged] = mayBeGone ? await findEvents({ ...target, run: first.run }, [key]) : [];
   const result =
+    (logged?.type === 'result' ? logged.result : undefined) ??
     first.result ??
     (await link.race([
       async (signal) => (await nextResult(target, first, signal)).result,

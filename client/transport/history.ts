@@ -16,6 +16,10 @@ export function isOpen({ status }: WorkflowExecutionDescription): boolean {
   return ['RUNNING', 'CONTINUED_AS_NEW', 'PAUSED'].includes(status.name);
 }
 
+export function firstRunOf(description: WorkflowExecutionDescription): string | undefined {
+  return description.raw.workflowExecutionInfo?.firstRunId || undefined;
+}
+
 /** The workflow was ended from outside, so its own state does not say that it has. */
 export function wasTerminated({ status }: WorkflowExecutionDescription): boolean {
   return status.name === 'TERMINATED' || status.name === 'TIMED_OUT';

@@ -15,6 +15,7 @@ import {
   checkTranscript,
   excuseEarlierPrompts,
 } from './checks.ts';
+import { writeLog } from './events.ts';
 import { feed } from './shell.ts';
 import { countCall, type Spent } from './spend.ts';
 import { checkNoSteerWaits, noteStored, settle, someControl } from './teams.ts';
@@ -191,6 +192,8 @@ function outcomeOf(world: World, workflow: Workflow, job: Job): unknown {
       return settle(world, workflow, job.input, (name) => planOf(world, name) && specOf(world, name));
     case 'branch':
       return world.chance(0.1) ? { error: 'no such message' } : { head: null, size: 0 };
+    case 'partial':
+      return world.chance(0.5) ? { text: whole('so far') } : {};
     case 'review':
       return RESULT;
     case 'save':
@@ -248,7 +251,7 @@ export function abandonJobs(workflow: Workflow): void {
 export function startJob(world: World, workflow: Workflow, job: Job, scope: Scope): void {
   // A job that an earlier run left behind finds its outcome in the store.
   const known = workflow.jobs.get(job.id);
-  if (known) return known.start();
+  if (known) return known.start(scope);
 
   if (job.name === 'model' || job.name === 'save') checkContext(world, workflow, scope, job.input);
   const outcome = outcomeOf(world, workflow, job);
@@ -266,10 +269,16 @@ export function startJob(world: World, workflow: Workflow, job: Job, scope: Scop
   };
   const succeed = (value: unknown) => {
     if (job.name === 'save') checkTranscript(world, workflow, job.input);
-    if (job.name === 'save' || (job.name === 'model' && 'size' in (value as ModelOutcome)))
+    const isPartial = job.name === 'partial' && 'text' in (value as object);
+    if (isPartial) checkTranscript(world, workflow, job.input);
+    if (isPartial || job.name === 'save' || (job.name === 'model' && 'size' in (value as ModelOutcome)))
       noteStored(world, workflow, job.input.unsaved);
     if (job.name === 'branch' && 'head' in (value as object)) excuseEarlierPrompts(world, workflow);
-    feed(world, workflow, { type: 'jobDone', job: job.id, outcome: value });
+    // A worker of 0.1.0 writes nothing to the log.
+    const isLogged = scope.log && (job.name === 'log' || !world.chance(world.scenario.failures));
+    if (isLogged) writeLog(world, scope.log!.events);
+    const told = isLogged ? { ...(value as object), isLogged } : value;
+    feed(world, workflow, { type: 'jobDone', job: job.id, outcome: told });
   };
   const fail = (cancelled: boolean) => {
     if (job.name === 'save') world.count('failed save');
@@ -277,7 +286,8 @@ export function startJob(world: World, workflow: Workflow, job: Job, scope: Scop
     chargeInstead(workflow, spent, job.name === 'model' && !cancelled ? estimateOfAttempt(workflow.h) : noUsage());
     feed(world, workflow, { type: 'jobFailed', job: job.id, error: 'lost', cancelled });
   };
-  const start = () => {
+  const start = (given: Scope) => {
+    scope = given;
     if (job.name === 'salvage') {
       const finish = ifStillRunning(succeed);
       return salvage(world, workflow, world.workflows.get(scope.handle)!, (found) => world.soon(() => finish(found)));
@@ -295,5 +305,5 @@ export function startJob(world: World, workflow: Workflow, job: Job, scope: Scop
     if (world.chance(0.8)) world.soon(ifStillRunning(() => fail(world.chance(0.5))));
   };
   workflow.jobs.set(job.id, { name: job.name, spent, start, cancel });
-  start();
+  start(scope);
 }

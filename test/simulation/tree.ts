@@ -2,6 +2,7 @@
 import { endingOf } from '../../workflows/core/record/phase.ts';
 import type { ExtensibleLimit } from '../../workflows/protocol/types.ts';
 import { checkAnswered, checkRest, expectExtended, expectInterrupted, requestsAt } from './checks.ts';
+import { checkLog } from './events.ts';
 import { agentNames, closeRemains, someMore, soonAfter } from './jobs.ts';
 import type { Move, Scenario } from './scenario.ts';
 import { end, feed, open, send } from './shell.ts';
@@ -137,7 +138,11 @@ function makeMove(world: World, { kind, target, signal }: Move): void {
 function isWaitingToGoOn(world: World, { h, orphaned }: Workflow): boolean {
   const retryAt = h.turn?.phase.name === 'modelDue' ? h.turn.phase.notBefore : 0;
   const graceEnds = h.turn && !endingOf(h.turn) ? (h.closing?.by ?? 0) : 0;
-  const isDue = h.wakes.length > 0 || !!h.turn?.steers || (h.background.length > 0 && (h.closing?.by ?? 0) > h.now);
+  const isDue =
+    h.wakes.length > 0 ||
+    h.log.retryAt !== undefined ||
+    !!h.turn?.steers ||
+    (h.background.length > 0 && (h.closing?.by ?? 0) > h.now);
   return !orphaned && (isDue || h.probe !== null || retryAt > h.now || graceEnds > h.now);
 }
 
@@ -177,5 +182,6 @@ export function simulateTree(
   while (tick(world));
   const [left] = world.live;
   if (left) throw new Violation('finishes', `${world.live.map(({ h }) => h.id).join(', ')} left after the close`);
+  checkLog(world);
   return [...world.workflows.values()].map(({ machine }) => machine.tape);
 }

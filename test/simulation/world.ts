@@ -1,5 +1,7 @@
 // The clock, the dice and the workflows of one simulated tree.
 import type { HandleRecord } from '../../workflows/core/record/record.ts';
+import type { WireEvent } from '../../workflows/protocol/events.ts';
+import type { Scope } from '../../workflows/protocol/jobs.ts';
 import type { Machine } from './machine.ts';
 import type { Scenario } from './scenario.ts';
 import type { Counted, Spent } from './spend.ts';
@@ -30,7 +32,7 @@ export class Workflow {
   draining = false;
   timerAt: number | null = null;
   onEnd: (() => void)[] = [];
-  jobs = new Map<number, { name: string; spent: Spent; start(): void; cancel(): void }>();
+  jobs = new Map<number, { name: string; spent: Spent; start(scope: Scope): void; cancel(): void }>();
 
   /** By the subtree. A model call counts from its start, at what it is going to cost. */
   tokens = 0;
@@ -91,6 +93,8 @@ export class World {
   readonly done = new Set<string>();
   /** How many calls each transcript entry makes. */
   readonly entries = new Map<string, number>();
+  /** The event log, by key. */
+  readonly events = new Map<string, WireEvent>();
   private readonly agenda: { at: number; happen(): void }[] = [];
   private dice: number;
   private happenings = 0;

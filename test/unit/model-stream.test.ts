@@ -27,7 +27,7 @@ describe.each([
       idleTimeoutMs: 30_000,
       signal: new AbortController().signal,
       inputTokens: () => 5,
-      onText() {},
+      onDelta() {},
       ...request,
     });
 

@@ -1,15 +1,17 @@
 import { ENGINE } from '../protocol/engine.ts';
+import { EVENT_KEY } from '../protocol/events.ts';
 import { DEFAULTS } from '../protocol/limits.ts';
 import type { HandleInput } from '../protocol/messages.ts';
-import { ROOT } from '../protocol/names.ts';
+import { parentIdOf, ROOT } from '../protocol/names.ts';
 import type { TextOrRef } from '../protocol/text.ts';
 import type { Budget, TreeInput } from '../protocol/types.ts';
 import { byResource, noUsage, totalsOf } from '../protocol/usage.ts';
 import { advance } from './machine.ts';
 import { hearOrder } from './parent/orders.ts';
 import { assumeReported } from './parent/reports.ts';
+import { noteEvent } from './record/events.ts';
 import { least } from './record/lists.ts';
-import type { HandleRecord, Turn } from './record/record.ts';
+import type { HandleRecord, Log, Turn } from './record/record.ts';
 import { promptItem, stash } from './turn/inbox.ts';
 import { startFrom } from './turn/transcript.ts';
 import { queueTurn, startTurn } from './turn/turn.ts';
@@ -26,6 +28,11 @@ export function noBackground(): Pick<
   const lists = { arrived: [], lookingUp: [], queued: [], running: [], asking: [], finished: [], outbox: [] };
   const commissions = { ...lists, settled: [], settledBytes: 0, settledCount: 0, specs: [] };
   return { background: [], earlierContexts: [], notices: [], wakes: [], commissions };
+}
+
+/** The log of a handle that has had so many turns without one. */
+export function emptyLog(turns: number): Log {
+  return { turn: turns, steers: 0, outbox: [], written: 0, requests: [], failures: 0 };
 }
 
 function blank(origin: Origin, now: number): HandleRecord {
@@ -48,6 +55,7 @@ function blank(origin: Origin, now: number): HandleRecord {
     size: origin.agent?.baseBytes ?? 0,
     unsaved: [],
     jobs: [],
+    log: emptyLog(0),
     budget: { ...origin.budget },
     extended: {},
     childBudget: {},
@@ -112,8 +120,14 @@ export function createRoot(tree: string, run: string, input: TreeInput, now: num
   return h;
 }
 
-export function createHandle({ handle, task, order, history, ...origin }: HandleInput, now: number): HandleRecord {
-  const h = blank({ ...origin, id: handle }, now);
+export function createHandle(
+  { handle, task, order, history, origin, ...rest }: HandleInput,
+  now: number,
+): HandleRecord {
+  const h = blank({ ...rest, id: handle }, now);
+  // The child says this for its parent, so that it comes before all else of the child's.
+  const ofParent = { handle: parentIdOf(handle) ?? ROOT, turn: origin?.turn ?? 0, isCertain: true } as const;
+  noteEvent(h, { type: 'child', key: EVENT_KEY.child(handle), child: handle, call: origin?.call }, ofParent);
   if (history) startFrom(h, history);
   h.poolAtSpawn = least([h.poolAtSpawn, order.ceiling.tokensLeft]);
   h.parent = {

@@ -4,6 +4,7 @@ import type { HandleInput, Order, Report } from '../protocol/messages.ts';
 import { SIGNAL } from '../protocol/names.ts';
 import type { WireResult } from '../protocol/queries.ts';
 import { nextOrder, retireIfDone, startInput } from './children/children.ts';
+import { riderOf, waitsForLog } from './log.ts';
 import { advance } from './machine.ts';
 import { nextReport } from './parent/reports.ts';
 import { childOfJob, idOf } from './record/access.ts';
@@ -26,7 +27,7 @@ const SETTLED_PER_SIGNAL = 10;
 
 function scopeOf(h: HandleRecord, job: Job): Scope {
   const context = job.owner?.kind === 'call' ? contextOfCall(h, job.owner.id) : h.context;
-  const own = { tree: h.tree, run: h.run, handle: h.id, agent: h.agent?.name ?? '', context };
+  const own = { tree: h.tree, run: h.run, handle: h.id, agent: h.agent?.name ?? '', context, log: riderOf(h, job) };
   const child = childOfJob(h, job);
   if (!child) return own;
   return { ...own, handle: idOf(h, child), agent: child.agent, context: contextOfChild(h, child) };
@@ -34,6 +35,7 @@ function scopeOf(h: HandleRecord, job: Job): Scope {
 
 function* jobEffects(h: HandleRecord): Generator<Effect> {
   for (const job of [...h.jobs]) {
+    if (waitsForLog(h, job)) continue;
     if (!job.started || job.again) {
       job.started = true;
       delete job.again;

@@ -12,6 +12,7 @@ import { mayAppeal } from './budget/pools.ts';
 import { advanceChildren, hearEnded, hearOrderLost, hearReport, hearStarted } from './children/children.ts';
 import { advanceSpawns, grantSlots } from './children/spawn.ts';
 import { advanceCommissions } from './commissions/commissions.ts';
+import { advanceLog } from './log.ts';
 import { dropUnstartedJobs, failChild, hearChildEnd, hearJob, type JobFailure } from './outcomes.ts';
 import { hearOrder, hearParentGone } from './parent/orders.ts';
 import { childOf, holdsSlot, idOf, isBusy, isClosedForGood, isSingleTurn, trace } from './record/access.ts';
@@ -123,6 +124,7 @@ export function advance(h: HandleRecord): void {
     advanceRequests(h);
     advanceChildren(h);
     advanceReplies(h);
+    advanceLog(h);
     enter(h, stateOf(h, advanceClosing(h)));
     advanceReplies(h);
   } while (dropUnstartedJobs(h) || canFireWakes(h));
@@ -155,7 +157,7 @@ export function verb(
 
 /** When the handle next needs a `timer` event. A handle with nothing to do needs none. */
 export function nextTimer(h: HandleRecord): number | null {
-  const times = [h.probe?.at, h.wakes.find(({ at }) => at > h.now)?.at];
+  const times = [h.probe?.at, h.log.retryAt, h.wakes.find(({ at }) => at > h.now)?.at];
   const { turn } = h;
   const isAtWork = turn && !endingOf(turn);
   if (isAtWork || h.background.length > 0) times.push(ceilingOf(h).deadline?.at, h.closing?.by);
@@ -174,5 +176,6 @@ export function nextTimer(h: HandleRecord): number | null {
 
 /** The workflow can end, once the effects that it has started are done. */
 export function isFinished(h: HandleRecord): boolean {
-  return isClosedForGood(h) && h.waiters.length + h.commissions.outbox.length === 0 && h.children.length === 0;
+  const unsent = h.waiters.length + h.commissions.outbox.length + h.log.outbox.length + h.jobs.length;
+  return isClosedForGood(h) && unsent === 0 && h.children.length === 0;
 }

@@ -3,7 +3,7 @@ import type { JobName, Unsaved } from '../protocol/jobs.ts';
 import type { Ending, Lease, WireRequest } from '../protocol/messages.ts';
 import type { Extension } from '../protocol/types.ts';
 import { type ByResource, byResource, noUsage, totalsOf, wholeUsage } from '../protocol/usage.ts';
-import { noBackground, rootBudgets } from './create.ts';
+import { emptyLog, noBackground, rootBudgets } from './create.ts';
 import type {
   Call,
   Child,
@@ -38,6 +38,7 @@ interface ChildV1 extends Omit<Child, 'mode' | 'accounts'> {
 type Changed = 'version' | 'counters' | 'turn' | 'jobs' | 'ledgers' | 'appeals' | 'parent' | 'children' | 'offers';
 type Added =
   | 'body'
+  | 'log'
   | 'childBudget'
   | 'poolAtSpawn'
   | 'unsaved'
@@ -132,6 +133,7 @@ function fromVersion1({ oneShot, carve, ...old }: RecordV1): HandleRecord {
     usageAtWake: totalsOf(noUsage()),
     turn: old.turn && turnFrom(old.turn),
     jobs: old.jobs.map(jobFrom),
+    log: emptyLog(counters.turn - Number(old.turn?.started === false)),
     ...(old.parent ? { childBudget: {} } : rootBudgets(old.budget, oneShot !== null)),
     poolAtSpawn: carve,
     usage: wholeUsage(old.usage),

@@ -1,5 +1,6 @@
 // Hands each job's outcome to the part of the core that wanted it.
 import { failedResult } from '../protocol/blanks.ts';
+import { EVENT_KEY, eventsOfAttempt, type Logged } from '../protocol/events.ts';
 import type { JobName, JobOutcome, ToolOutcome } from '../protocol/jobs.ts';
 import type { Outcome } from '../protocol/messages.ts';
 import type { Result } from '../protocol/types.ts';
@@ -9,7 +10,9 @@ import { releaseReservations } from './turn/reservation.ts';
 import { hearNotStarted, hearSalvage } from './children/children.ts';
 import { hearDefinition } from './children/spawn.ts';
 import { finishTask, hearSettle } from './commissions/commissions.ts';
+import { hearCarrier } from './log.ts';
 import { childOfJob, idOf, trace } from './record/access.ts';
+import { noteEvent } from './record/events.ts';
 import { remove } from './record/lists.ts';
 import { endingOf } from './record/phase.ts';
 import type { Child, HandleRecord, Job } from './record/record.ts';
@@ -18,9 +21,9 @@ import { hearWaitFor } from './requests/answers.ts';
 import { hearModel } from './turn/agent-loop.ts';
 import { endingOfCall, failCall, hearTask, hearTool } from './turn/calls.ts';
 import { hearAgentDefinition } from './turn/one-shot.ts';
-import { toResult } from './turn/results.ts';
+import { noteResult, toResult } from './turn/results.ts';
 import { endTurn } from './turn/stop.ts';
-import { estimateOfAttempt, hearNotSaved, hearSaved } from './turn/transcript.ts';
+import { estimateOfAttempt, hearNotSaved, hearPartial, hearSaved, keepPartial } from './turn/transcript.ts';
 import { warn } from './turn/warnings.ts';
 import { hearBranch } from './verbs/rewind.ts';
 import { scheduleWake } from './verbs/wakes.ts';
@@ -68,6 +71,11 @@ export function hearChildEnd(h: HandleRecord, child: Child, end: Outcome | strin
   const address = { tree: h.tree, handle: idOf(h, child) };
   const result = (): Result =>
     typeof end === 'string' ? failedResult(address, 1, 'error', end) : toResult(h.tree, end);
+  const logged = { handle: address.handle, turn: 1, isCertain: true } as const;
+  if (child.mode !== 'spawned' && !child.kept && !child.launch) {
+    if (typeof end !== 'string') noteResult(h, end, logged);
+    else noteEvent(h, { type: 'result', key: EVENT_KEY.result(address.handle, 1), result: result() }, logged);
+  }
   if (!finishTask(h, child.number, result)) hearTask(h, child, end);
 }
 
@@ -88,6 +96,10 @@ const HEARERS: { [Name in JobName]: Hearer<Name> } = {
     const outcome = heard ?? { kind: 'failed', error, usage: cancelled ? noUsage() : estimateOfAttempt(h) };
     h.usage = addUsage(h.usage, outcome.usage);
     releaseReservations(h);
+    for (const event of outcome.isLogged ? [] : eventsOfAttempt(job.input, outcome, false, h.now))
+      noteEvent(h, event, { isCertain: job.started || undefined });
+    if (endingOf(h.turn) && job.started && outcome.kind === 'failed' && (!heard || outcome.text?.bytes))
+      keepPartial(h, job.input, outcome.text);
     // A turn that is stopping has to stop the calls of a reply that still came.
     const ending = hearModel(h, h.turn, job.input, outcome) ?? endingOf(h.turn);
     if (ending) endTurn(h, ending);
@@ -96,7 +108,12 @@ const HEARERS: { [Name in JobName]: Hearer<Name> } = {
   tool: hearCall,
   review: hearCall,
 
+  partial(h, job, outcome) {
+    if (h.turn && outcome?.text) hearPartial(h, h.turn, job.input, outcome.text);
+  },
+
   stash() {},
+  log() {},
 
   branch: (h, { owner }, outcome, { error }) => hearBranch(h, owner?.id ?? 0, outcome ?? { error }),
 
@@ -149,6 +166,7 @@ export function hearJob(
   failure: JobFailure = { error: '', cancelled: false },
 ): void {
   remove(h.jobs, job);
+  hearCarrier(h, job, outcome as Logged | null, failure.error);
   (HEARERS[job.name] as Hearer<JobName>)(h, job, outcome as JobOutcome<JobName> | null, failure);
 }
 

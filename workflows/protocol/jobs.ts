@@ -1,5 +1,6 @@
 // The activities, as the workflows see them. A job is one activity that a handle wants run.
 import type { SettleJob, SettleOutcome } from './commissions.ts';
+import type { Logged, LogRider } from './events.ts';
 import type { Address, AgentSpec, Cut, Ending, Need, Stop, WireRequest } from './messages.ts';
 import type { Rates } from './money.ts';
 import type { TextOrRef } from './text.ts';
@@ -10,6 +11,7 @@ import type { ByResource, Usage } from './usage.ts';
 export interface Scope extends Address {
   agent: string;
   context: Context;
+  log?: LogRider;
 }
 
 export interface TaskResult {
@@ -29,9 +31,11 @@ export interface Notice {
 
 /** What the next transcript entry must record. `results` answer the calls of the entry before, in their order.
  * Only a reader sees null, for a call that is still open. `refused` marks text that an earlier turn could not get accepted.
- * `joins` marks a steer or notices, which no inbox has a copy of. `notices` stand in place of the text. */
+ * `joins` marks a steer or notices, which no inbox has a copy of. `notices` stand in place of the text.
+ * `isOwn` marks Coppice's own words, which no user typed. */
 export type Unsaved =
-  { user: TextOrRef; refused?: true; joins?: true; notices?: Notice[] } | { results: (CallResult | null)[] };
+  | { user: TextOrRef; refused?: true; joins?: true; isOwn?: true; notices?: Notice[] }
+  | { results: (CallResult | null)[] };
 
 /** A transcript: the store's chain up to `head`, then what is not saved yet. */
 export interface Position {
@@ -114,23 +118,24 @@ export interface ModelReply {
   paused?: true;
 }
 
-export type ModelOutcome = { usage: Usage; warnings?: string[] } & (
-  | ((ModelReply | { kind: 'compacted' }) & {
-      /** An upper bound on the tokens that the next call starts from. */
-      size: number;
-    })
-  | { kind: 'retry'; attempt: Attempt; afterMs: number; error: string; text?: TextOrRef }
-  | {
-      kind: 'underReserved';
-      baseBytes: number;
-      outputCap: number;
-      missingTokens?: number;
-      rates?: Rates;
-      /** What this very attempt needs. */
-      quotes?: ByResource<Need>;
-    }
-  | { kind: 'failed'; error: string; text?: TextOrRef; stop?: Stop; refused?: true }
-);
+export type ModelOutcome = { usage: Usage; warnings?: string[] } & Logged &
+  (
+    | ((ModelReply | { kind: 'compacted' }) & {
+        /** An upper bound on the tokens that the next call starts from. */
+        size: number;
+      })
+    | { kind: 'retry'; attempt: Attempt; afterMs: number; error: string; text?: TextOrRef }
+    | {
+        kind: 'underReserved';
+        baseBytes: number;
+        outputCap: number;
+        missingTokens?: number;
+        rates?: Rates;
+        /** What this very attempt needs. */
+        quotes?: ByResource<Need>;
+      }
+    | { kind: 'failed'; error: string; text?: TextOrRef; stop?: Stop; refused?: true }
+  );
 
 export interface ToolJob {
   /** The entry that holds the call, and the call's place in it. */
@@ -158,13 +163,14 @@ export type ToolOutcome = {
   usage?: Usage;
   uncounted?: string;
   wakes?: { prompt?: string; at: string; ifBusy?: IfBusy }[];
-} & (
-  | { kind: 'control'; control: Control }
-  | { kind: 'cleared'; taskQueue: string }
-  | { kind: 'result'; ref: string; bytes: number; preview: string; warnings?: string[] }
-  | { kind: 'suspended'; question: Question }
-  | { kind: 'delegated'; task: Delegation; spec: AgentSpec }
-);
+} & Logged &
+  (
+    | { kind: 'control'; control: Control }
+    | { kind: 'cleared'; taskQueue: string }
+    | { kind: 'result'; ref: string; bytes: number; preview: string; warnings?: string[] }
+    | { kind: 'suspended'; question: Question }
+    | { kind: 'delegated'; task: Delegation; spec: AgentSpec }
+  );
 
 export interface BudgetJob {
   limit: ExtensibleLimit;
@@ -186,7 +192,14 @@ export interface Jobs {
   /** Moves a long prompt from the record to the store. */
   stash: [{ entry: string; text: string }, null];
   /** Writes `unsaved`, if there is any, and returns the whole text of `load`. */
-  save: [Position & { entry: string; load?: string }, { text?: string }];
+  save: [Position & { entry: string; load?: string }, { text?: string } & Logged];
+  /** Stores what an aborted attempt had written as a reply. Without `text`, the log says what that was. */
+  partial: [
+    Position & { entry: string; attemptId: string; text?: TextOrRef; inlineBytes: number },
+    { text?: TextOrRef } & Logged,
+  ];
+  /** Does nothing but write its rider. */
+  log: [null, Logged];
   /** Finds the transcript as it was just before a message. It writes `entry` if that is in the middle of a step. */
   branch: [Position & { entry: string; before: string }, Head | { error: string }];
   settle: [SettleJob, SettleOutcome];
@@ -203,7 +216,7 @@ export type JobInput<Name extends JobName> = Jobs[Name][0];
 export type JobOutcome<Name extends JobName> = Jobs[Name][1];
 
 /** The prefix keeps our activities apart from a user's own on the same worker. */
-export function activityNameOf(name: JobName | 'errand' | 'reset'): string {
+export function activityNameOf(name: JobName | 'errand' | 'reset' | 'abort'): string {
   return `coppice.${name}`;
 }
 

@@ -215,6 +215,8 @@ export interface Task {
 export interface HandleInput extends Address {
   /** The transcript that it starts with, as a `Head`. */
   history?: { head: string | null; size: number };
+  /** The parent's turn, and the call that it is for. */
+  origin?: { turn: number; call?: { step: string; index: number } };
   agent: AgentSpec;
   budget: Budget;
   context: Context;

@@ -2,6 +2,7 @@
 import {
   type ActivityOptions,
   CancellationScope,
+  condition,
   getExternalWorkflowHandle,
   isCancellation,
   type LocalActivityOptions,
@@ -45,11 +46,14 @@ const SETTLE_OPTIONS: LocalActivityOptions = {
   retry: { initialInterval: 500, maximumInterval: 30_000, maximumAttempts: 80 },
 };
 
-/** It is local, so that no worker of 0.1.0 gets it. A caller waits for it, and is refused if the store stays away. */
-const BRANCH_OPTIONS: LocalActivityOptions = {
+/** They are local, so that no worker of 0.1.0 gets them. A caller waits, so a store that stays away is given up on. */
+const AWAITED_OPTIONS: LocalActivityOptions = {
   startToCloseTimeout: '20s',
   retry: { initialInterval: 500, maximumAttempts: 3 },
 };
+
+/** The core tries a `log` job again. An abort that is not written reaches its activity with the next heartbeat. */
+const LOG_OPTIONS: LocalActivityOptions = { startToCloseTimeout: '5s', retry: { maximumAttempts: 1 } };
 
 function causeOf(error: unknown): string {
   return preview(rootCause(error) ?? messageOf(error), 1000);
@@ -60,12 +64,39 @@ function isUnsafeOnFirstRelease({ name, input }: Job): boolean {
   return name === 'model' ? Boolean(input.granted) : name === 'tool' && input.answer?.input !== undefined;
 }
 
-function runJob(h: HandleRecord, job: Job, scope: Scope): Promise<unknown> {
+/**
+ * A local activity runs before Temporal has recorded the workflow task that started it. If that task is done again, it
+ * may decide otherwise, so what is not certain is written in a later one. Whatever is being sent brings one for free.
+ */
+async function writeLog(run: WorkflowRun, scope: Scope): Promise<unknown> {
+  if (scope.log?.events?.some(({ isCertain }) => !isCertain)) {
+    const { sent } = run;
+    // The effects that follow this one are performed meanwhile.
+    await Promise.resolve();
+    await (run.sends > 0 ? condition(() => run.sent > sent) : sleep(1));
+  }
+  return scheduleLocalActivity(activityNameOf('log'), [scope, null], LOG_OPTIONS);
+}
+
+/** Tells the workers of the jobs that this workflow task cancels to ask Temporal now, and not at their next heartbeat. */
+function hurryAbort(run: WorkflowRun, job: number): void {
+  if (run.aborted.push(job) > 1) return;
+  const { tree, run: id, id: handle } = run.h;
+  void Promise.resolve()
+    .then(() =>
+      scheduleLocalActivity(activityNameOf('abort'), [{ tree, run: id, handle }, run.aborted.splice(0)], LOG_OPTIONS),
+    )
+    .catch(() => {});
+}
+
+function runJob(run: WorkflowRun, job: Job, scope: Scope): Promise<unknown> {
+  const { h } = run;
   const name = activityNameOf(job.name);
   // A worker of 0.1.0 throws on the null, and Temporal tries another.
   const args = isUnsafeOnFirstRelease(job) ? [scope, null, job.input] : [scope, job.input];
   if (job.name === 'define') return scheduleLocalActivity(name, args, { startToCloseTimeout: '10s' });
-  if (job.name === 'branch') return scheduleLocalActivity(name, args, BRANCH_OPTIONS);
+  if (job.name === 'branch' || job.name === 'partial') return scheduleLocalActivity(name, args, AWAITED_OPTIONS);
+  if (job.name === 'log') return writeLog(run, scope);
   if (job.name === 'settle') return scheduleLocalActivity(name, args, SETTLE_OPTIONS);
   const taskQueue = job.name === 'tool' ? job.input.taskQueue : undefined;
   const options: ActivityOptions = {
@@ -96,7 +127,7 @@ function startJob(run: WorkflowRun, job: Job, scope: Scope): void {
     run.step(event);
   };
   cancellation
-    .run(() => runJob(run.h, job, scope))
+    .run(() => runJob(run, job, scope))
     .then(
       (outcome) => end({ type: 'jobDone', job: job.id, outcome }),
       (error) => end({ type: 'jobFailed', job: job.id, error: causeOf(error), cancelled: isCancellation(error) }),
@@ -154,6 +185,7 @@ export function perform(run: WorkflowRun, effect: Effect): void {
     case 'startJob':
       return startJob(run, effect.job, effect.scope);
     case 'cancelJob':
+      hurryAbort(run, effect.job);
       return run.jobs.get(effect.job)?.cancel();
     case 'startChild':
       return run.send(() => launch(run, effect.child, effect.input));

@@ -10,8 +10,11 @@ import type { DeferredVerb } from './carry.ts';
 export class WorkflowRun {
   /** The record has changed, or something in flight has ended, since the shell last looked. */
   changed = true;
-  /** Signals and child starts. */
+  /** Signals and child starts: those in flight, and those that have ended. */
   sends = 0;
+  sent = 0;
+  /** The jobs that have just been cancelled. */
+  readonly aborted: number[] = [];
   readonly jobs = new Map<number, CancellationScope>();
   /** Scopes whose jobs ended uncancelled, for the next jobs to use. */
   readonly spareScopes: CancellationScope[] = [];
@@ -72,6 +75,7 @@ export class WorkflowRun {
     this.sends++;
     void this.#shield.run(work).then(() => {
       this.sends--;
+      this.sent++;
       this.notify();
     });
   }

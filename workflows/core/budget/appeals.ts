@@ -6,6 +6,7 @@ import { requestIdOf } from '../../protocol/names.ts';
 import type { ExtensibleLimit, Extension } from '../../protocol/types.ts';
 import type { Refused } from '../../protocol/verbs.ts';
 import { addJob, cancelJobs, hasHook, isBusy, next, trace } from '../record/access.ts';
+import { noteClosed } from '../record/events.ts';
 import type { HandleRecord } from '../record/record.ts';
 import { budgetRequests, describeStop, EXTENSIBLE, reservedMs, workEndsAt } from './limits.ts';
 import { mayAppeal, stopAt } from './pools.ts';
@@ -81,6 +82,7 @@ export function refuseExtension(h: HandleRecord, extension: Extension): Refused 
 /** The `extend` verb, which also settles the appeals for its limits. Returns the ids of the requests that it closed. */
 export function extend(h: HandleRecord, extension: Extension): string[] {
   const closed = budgetRequests(h).flatMap(([limit, { id }]) => (extension[limit] ? id : []));
+  for (const id of closed) noteClosed(h, { id, ok: true, data: { extend: extension } }, 'answered');
   raise(h, extension);
   for (const limit of EXTENSIBLE) if (extension[limit]) delete h.appeals[limit];
   cancelJobs(h, (job) => job.name === 'onBudget' && !!extension[job.input.limit]);

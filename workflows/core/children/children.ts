@@ -15,7 +15,9 @@ import {
 import { hearClaim, unspent, withdraw } from '../budget/leases.ts';
 import { ceilingOf } from '../budget/limits.ts';
 import { addJob, childOf, confirmNextReport, idOf, isConfirmed, trace } from '../record/access.ts';
+import { callIdOf, nameOf, originOf } from '../record/calls.ts';
 import { contextOfChild } from '../record/contexts.ts';
+import { callRefOf, closingOf, noteEvent } from '../record/events.ts';
 import { keepLast, remove } from '../record/lists.ts';
 import type { Child, HandleRecord, Launch } from '../record/record.ts';
 import { tell, verbById } from '../record/replies.ts';
@@ -86,6 +88,8 @@ export function startInput(h: HandleRecord, child: Child, launch: Launch): Handl
   const { spec: agent, budget, task, history } = launch;
   const context = contextOfChild(h, child);
   const order = nextOrder(h, child);
+  const id = h.agent ? callIdOf(h, child.number) : undefined;
+  const call = child.kept?.origin ?? (id === undefined ? undefined : originOf(h, id));
   return {
     tree,
     run,
@@ -98,6 +102,7 @@ export function startInput(h: HandleRecord, child: Child, launch: Launch): Handl
     depthLimit,
     task,
     order,
+    origin: { turn: h.log.turn, call: call && callRefOf(call) },
     ...(history && { history }),
   };
 }
@@ -191,6 +196,8 @@ export function hearEnded(h: HandleRecord, child: Child): void {
   if (child.stage !== 'live') return;
   child.stage = 'salvage';
   trace(h, `${idOf(h, child)} was terminated`);
+  for (const { request } of child.requests)
+    noteEvent(h, closingOf('withdrawn', { id: request.id, ok: false }), { handle: request.handle });
   release(h, child);
   addJob(h, 'salvage', null, { kind: 'child', id: child.number });
 }
@@ -219,7 +226,7 @@ function advanceConfirmation(h: HandleRecord, child: Child): void {
 function retire(h: HandleRecord, child: Child): void {
   remove(h.children, child);
   const spend = child.spend ?? spendOf(child.usage);
-  h.closedChildren.push({ name: `${child.agent}.${child.number}`, taskKey: child.taskKey, ...spend });
+  h.closedChildren.push({ name: nameOf(child), taskKey: child.taskKey, ...spend });
   keepLast(h.closedChildren, WINDOWS.closedChildren);
 }
 

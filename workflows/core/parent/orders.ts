@@ -1,8 +1,10 @@
 // What a handle does on its parent's orders.
 import type { Order, Send } from '../../protocol/messages.ts';
+import { isSingleTurn } from '../record/access.ts';
 import type { HandleRecord, ParentLink } from '../record/record.ts';
 import { openVerb } from '../record/replies.ts';
 import { takeAnswer } from '../requests/answers.ts';
+import { noteResult } from '../turn/results.ts';
 import { endTurn, interruptAll } from '../turn/stop.ts';
 import { beginClosing } from '../verbs/closing.ts';
 import { hearSend } from '../verbs/wakes.ts';
@@ -43,6 +45,8 @@ export function hearOrder(h: HandleRecord, parent: ParentLink, order: Order): vo
 
 /** With nobody above to grant, confirm or hear anything, the handle closes. */
 export function hearParentGone(h: HandleRecord, parent: ParentLink): void {
+  // The parent may have ended before it logged this.
+  if (!parent.gone && isSingleTurn(h) && h.results[0]) noteResult(h, h.results[0].outcome);
   parent.gone = true;
   beginClosing(h, 'orphaned', h.now);
 }

@@ -1,5 +1,9 @@
 // Finding a call. Its id is its place in the turn's last reply, or a negative number once it is in the background.
-import type { BackgroundCall, Call, Child, HandleRecord } from './record.ts';
+import { EVENT_KEY } from '../../protocol/events.ts';
+import type { CallResult } from '../../protocol/jobs.ts';
+import { inlineBytesPerCall } from '../../protocol/limits.ts';
+import { callRefOf, noteEvent } from './events.ts';
+import type { BackgroundCall, Call, Child, HandleRecord, Origin } from './record.ts';
 
 export function callAt(h: HandleRecord, id: number): Call | undefined {
   return id < 0 ? h.background.find(({ away }) => away.id === id) : h.turn?.calls[id];
@@ -16,10 +20,35 @@ export function callIdOf(h: HandleRecord, child: number): number | undefined {
   return index >= 0 ? index : h.background.find(serves)?.away.id;
 }
 
-export type Stage<C = Call> = C extends Call ? Omit<C, 'name' | 'preview' | 'round' | 'away'> : never;
+export function originOf(h: HandleRecord, id: number): Origin {
+  const away = callAt(h, id)?.away;
+  if (away) return { step: away.step, index: away.index, inlineBytes: away.inlineBytes };
+  return { step: h.head ?? '', index: id, inlineBytes: inlineBytesPerCall(h.turn?.calls.length ?? 1) };
+}
+
+type Stage<C = Call> = C extends Call ? Omit<C, 'name' | 'preview' | 'round' | 'away'> : never;
 
 /** Moves a call to another stage, dropping what the old stage held. */
-export function moveCall(h: HandleRecord, id: number, stage: Stage): void {
+export function moveCall(h: HandleRecord, id: number, stage: Exclude<Stage, { stage: 'done' }>): void {
+  setStage(h, id, stage);
+}
+
+/** `background` is the name under which it goes on. One that `isLogged` has had its event from its activity. */
+export function finishCall(
+  h: HandleRecord,
+  id: number,
+  result: CallResult,
+  { background, isLogged, isCertain }: { background?: string; isLogged?: true; isCertain?: true } = {},
+): void {
+  if (h.agent && !isLogged && callAt(h, id)) {
+    const call = callRefOf(originOf(h, id));
+    const key = EVENT_KEY.call(call, background ? 'away' : 'result');
+    noteEvent(h, { type: 'tool-result', key, call, result, background }, { isCertain });
+  }
+  setStage(h, id, { stage: 'done', result });
+}
+
+function setStage(h: HandleRecord, id: number, stage: Stage): void {
   const call = callAt(h, id);
   const calls: Call[] = (id < 0 ? h.background : h.turn?.calls) ?? [];
   if (!call) return;

@@ -2,6 +2,7 @@
 // It is a stored format: a change to it needs a step in migrate.ts.
 import type { Arrival, ReplyAddress, Settled, Settlement, TaskInput } from '../../protocol/commissions.ts';
 import { ENGINE } from '../../protocol/engine.ts';
+import type { Stretch, WireEvent } from '../../protocol/events.ts';
 import type { Attempt, CallResult, Delegation, Head, JobInput, JobName, Notice, Unsaved } from '../../protocol/jobs.ts';
 import type {
   AgentSpec,
@@ -90,6 +91,7 @@ export interface HandleRecord {
   storeFault?: string;
   /** A job stays here until its outcome is known, cancelled or not. */
   jobs: Job[];
+  log: Log;
 
   /** Its own limits, extensions included. */
   budget: Budget;
@@ -136,6 +138,20 @@ export interface HandleRecord {
   closing: Closing | null;
   refusals: Refusal[];
   trace: { at: number; line: string }[];
+}
+
+/** `turn` is the latest that has started. */
+export interface Log extends Stretch {
+  /** The events that no job has written yet, oldest first, and the number of those before them. */
+  outbox: WireEvent[];
+  written: number;
+  /** The ids of the handle's own requests that the log has as open, or will have. */
+  requests: string[];
+  /** The store's copy of the transcript's position may be out of date. */
+  isPositionDue?: true;
+  /** Counts the `log` jobs that have failed in a row. The next waits until `retryAt`. */
+  failures: number;
+  retryAt?: number;
 }
 
 export interface Rewind extends Head {
@@ -329,6 +345,8 @@ export type Job = {
     /** It was left behind in an earlier run, and has to be started again. */
     again?: true;
     cancel?: 'due' | 'sent';
+    /** It was started with the handle's events up to this number. */
+    carries?: number;
   };
 }[JobName];
 

@@ -9,6 +9,7 @@ import { applyDecision } from '../budget/appeals.ts';
 import { budgetRequests } from '../budget/limits.ts';
 import { childOf, next, trace } from '../record/access.ts';
 import { allCalls, callAt, moveCall } from '../record/calls.ts';
+import { noteClosed } from '../record/events.ts';
 import { remove, sum } from '../record/lists.ts';
 import type { HandleRecord, VerbRecord } from '../record/record.ts';
 import { openVerb, tell, tellWhenConfirmed } from '../record/replies.ts';
@@ -78,6 +79,7 @@ export function takeAnswer(h: HandleRecord, record: VerbRecord, answer: Answer):
   if (refused) return tell(h, record, refused);
   if (id !== undefined) answerCall(h, id, answer);
   trace(h, `${answer.id} ${decisionOf(answer)}`);
+  noteClosed(h, answer, answer.ok ? 'answered' : 'declined');
   if (forBudget) record.wait = { until: 'resumed', requests: [answer.id] };
   else tellWhenConfirmed(h, record, { ok: true });
 }
@@ -89,6 +91,7 @@ export function expiryOf(request: WireRequest): number | null {
 export function expireRequests(h: HandleRecord): void {
   const expiry = (id: string): Answer => {
     trace(h, `${id} expired`);
+    noteClosed(h, { id, ok: false }, 'expired');
     return { id, ok: false, reason: 'the request expired without an answer' };
   };
   const hasExpired = (request: WireRequest): boolean => h.now >= (expiryOf(request) ?? Infinity);

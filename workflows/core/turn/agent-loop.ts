@@ -1,4 +1,5 @@
 // An agent's turn: call the model, run the reply's calls, and go round until a reply has none.
+import { attemptIdOf } from '../../protocol/events.ts';
 import type { ModelJob, ModelOutcome, ModelReply } from '../../protocol/jobs.ts';
 import { DEFAULTS, inlineBytesPerCall } from '../../protocol/limits.ts';
 import type { Ending, Stop } from '../../protocol/messages.ts';
@@ -8,6 +9,7 @@ import { isOnLastAnswer, isReservedFor, stopAt } from '../budget/pools.ts';
 import { reservationOf } from './reservation.ts';
 import { addJob, newEntryId, trace } from '../record/access.ts';
 import { hasOpenWork } from '../record/calls.ts';
+import { noteEvent } from '../record/events.ts';
 import { endingOf, enterPhase } from '../record/phase.ts';
 import type { HandleRecord, ModelCall, Turn } from '../record/record.ts';
 import type { Body } from './body.ts';
@@ -83,7 +85,10 @@ export function hearModel(h: HandleRecord, turn: Turn, call: ModelJob, outcome: 
       if (outcome.refused) markRefused(turn);
       if (outcome.text?.bytes) turn.text = outcome.text;
       // It was aborted to leave time for the last answer.
-      if (!call.toolsOff && isOnLastAnswer(h, turn)) return endingOf(turn) ?? planModelCall(h, turn);
+      if (!call.toolsOff && isOnLastAnswer(h, turn) && !endingOf(turn)) {
+        noteEvent(h, { type: 'reset', key: `${attemptIdOf(call)} dropped` });
+        return planModelCall(h, turn);
+      }
       // A limit that had stopped the turn stays its cause, even if the last call fails.
       return turn.plannedEnding ?? (outcome.stop ? stoppedBy(outcome.stop) : { status: 'error', error: outcome.error });
     case 'retry':
@@ -141,7 +146,7 @@ function hearReply(h: HandleRecord, turn: Turn, reply: ModelReply, planned: Endi
     return null;
   }
   if (reply.correction === undefined) return { status: 'done' };
-  h.unsaved = [{ user: whole(reply.correction) }];
+  h.unsaved = [{ user: whole(reply.correction), isOwn: true }];
   const ending = planModelCall(h, turn);
   return ending && { ...ending, error: `${ending.error}, and the output does not fit its schema` };
 }

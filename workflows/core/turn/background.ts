@@ -1,23 +1,17 @@
 // Calls that go on without their turn. The model has an id for each, and gets the result as a notice.
 import type { CallResult, Delegation } from '../../protocol/jobs.ts';
-import { INLINE, inlineBytesPerCall, LIMITS } from '../../protocol/limits.ts';
+import { INLINE, LIMITS } from '../../protocol/limits.ts';
 import type { AgentSpec, Ending } from '../../protocol/messages.ts';
 import { whole } from '../../protocol/text.ts';
 import { addChild } from '../children/spawn.ts';
-import { childOf, next, trace } from '../record/access.ts';
-import { callAt, isAtWork, moveCall, nameOf } from '../record/calls.ts';
+import { cancelJobs, childOf, next, trace } from '../record/access.ts';
+import { callAt, finishCall, isAtWork, moveCall, nameOf, originOf } from '../record/calls.ts';
 import { dropUnusedContexts } from '../record/contexts.ts';
-import type { BackgroundCall, Child, HandleRecord, Origin, Turn } from '../record/record.ts';
+import type { BackgroundCall, Child, HandleRecord, Turn } from '../record/record.ts';
 
 /** A result in Coppice's own words. It has a form that every engine's workers can read. */
 export function said(text: string): CallResult {
   return { task: { status: 'done', text: whole(text) } };
-}
-
-export function originOf(h: HandleRecord, id: number): Origin {
-  const away = callAt(h, id)?.away;
-  if (away) return { step: away.step, index: away.index, inlineBytes: away.inlineBytes };
-  return { step: h.head ?? '', index: id, inlineBytes: inlineBytesPerCall(h.turn?.calls.length ?? 1) };
 }
 
 /** Why the model cannot start more. A notice that it has not seen counts, since the record holds it. */
@@ -36,7 +30,7 @@ export function detach(h: HandleRecord, turn: Turn, index: number, state: string
   const name = child ? nameOf(child) : `${call.name}#${-id}`;
   h.background.push({ ...call, away: { id, name, ...originOf(h, index) } });
   for (const job of h.jobs) if (job.owner?.kind === 'call' && job.owner.id === index) job.owner = { kind: 'call', id };
-  moveCall(h, index, { stage: 'done', result: said(`${name} ${state}. Its result will come as a notice.`) });
+  finishCall(h, index, said(`${name} ${state}. Its result will come as a notice.`), { background: name });
   trace(h, `${name} goes on in the background`);
 }
 
@@ -55,7 +49,7 @@ export function startInBackground(h: HandleRecord, id: number, task: Delegation,
   if (!background) return moveCall(h, id, { stage: 'delegated', child: child.number, reviewed });
   child.kept = { origin, round, reviewed, inTurn: true, sends: [], lastSend: 0, heardTurn: 0 };
   const result = said(`${nameOf(child)} has started in the background. Its result will come as a notice.`);
-  moveCall(h, id, { stage: 'done', result });
+  finishCall(h, id, result, { background: nameOf(child) });
 }
 
 /** Each result of a kept child takes the way of any other task's, as a call of its own. */
@@ -77,11 +71,11 @@ export function stopCall(h: HandleRecord, call: BackgroundCall, ending: Ending):
   if (away.stopped) return;
   Object.assign(away, { stopped: ending, isQuiet: true });
   if (call.stage === 'delegated') return abortChild(childOf(h, call.child), ending);
-  for (const job of h.jobs) if (job.owner?.kind === 'call' && job.owner.id === away.id) job.cancel ??= 'due';
+  cancelJobs(h, ({ owner }) => owner?.kind === 'call' && owner.id === away.id);
   if (call.stage === 'running' || call.stage === 'done') return;
   const error =
     call.stage === 'suspended' ? `The request was withdrawn: ${ending.error}.` : `Not run: ${ending.error}.`;
-  moveCall(h, away.id, { stage: 'done', result: { error } });
+  finishCall(h, away.id, { error });
 }
 
 /** Closes the child. */

@@ -9,12 +9,12 @@ import type { ClaimAnswer } from '../budget/leases.ts';
 import { describeStop, stoppedBy } from '../budget/limits.ts';
 import { checkTask, queueTask } from '../children/spawn.ts';
 import { addJob, cancelJobs, childrenByNumber, closedEnding, holdsSlot, isSingleTurn } from '../record/access.ts';
-import { allCalls, callAt, callIdOf, isAtWork, moveCall } from '../record/calls.ts';
+import { allCalls, callAt, callIdOf, finishCall, isAtWork, moveCall, originOf } from '../record/calls.ts';
 import { remove } from '../record/lists.ts';
 import { endingOf } from '../record/phase.ts';
 import type { Child, HandleRecord, Job, Turn } from '../record/record.ts';
 import { requestOf } from '../requests/requests.ts';
-import { abortChild, callForResult, detach, originOf, refuseBackground, startInBackground } from './background.ts';
+import { abortChild, callForResult, detach, refuseBackground, startInBackground } from './background.ts';
 import { control } from './controls.ts';
 import { NOT_RUN } from './steering.ts';
 import { warn } from './warnings.ts';
@@ -22,7 +22,7 @@ import { warn } from './warnings.ts';
 export const isOfTurn = ({ owner }: Job): boolean => !owner || owner.id >= 0;
 
 export function failCall(h: HandleRecord, id: number, error: string): void {
-  moveCall(h, id, { stage: 'done', result: { error } });
+  finishCall(h, id, { error });
 }
 
 /** Why the call is to go no further: it was stopped in the background, or its turn is ending. */
@@ -105,7 +105,7 @@ export function hearTool(h: HandleRecord, id: number, { answer }: ToolJob, outco
   if (isBuiltIn && id >= 0 && !answer && h.turn?.steers) return failCall(h, id, NOT_RUN);
   if (outcome.kind === 'result') {
     if (h.turn) warn(h, h.turn, outcome.warnings);
-    moveCall(h, id, { stage: 'done', result: { ref: outcome.ref, bytes: outcome.bytes } });
+    finishCall(h, id, { ref: outcome.ref, bytes: outcome.bytes }, { isLogged: outcome.isLogged });
   } else if (outcome.kind === 'delegated') delegate(h, id, outcome.task, outcome.spec);
   else if (ending) failCall(h, id, notRun(ending));
   else if (outcome.kind === 'control') control(h, id, outcome.control);
@@ -136,7 +136,7 @@ export function hearTask(h: HandleRecord, child: Child, end: Outcome | string): 
     if (stop && `${h.id}/`.startsWith(`${stop.owner}/`)) planStop(turn, stop);
     if (task.status === 'closed' && h.closing) turn.plannedEnding = closedEnding(h);
   }
-  if (!call.reviewed) return moveCall(h, id, { stage: 'done', result: { task } });
+  if (!call.reviewed) return finishCall(h, id, { task }, { isCertain: true });
   // A result that `afterTool` has not seen must not reach the model.
   const ending = endingOfCall(h, id) ?? (id < 0 ? child.abort : undefined);
   if (ending) return failCall(h, id, `The task ended as ${task.status}, and ${ending.error}.`);

@@ -3,7 +3,7 @@ import type { CallResult, Control } from '../../protocol/jobs.ts';
 import type { Ending } from '../../protocol/messages.ts';
 import { quote } from '../../protocol/quote.ts';
 import { type TextOrRef, preview } from '../../protocol/text.ts';
-import { callAt, hasOpenWork, isAtWork, moveCall, nameOf, openWork } from '../record/calls.ts';
+import { callAt, finishCall, hasOpenWork, isAtWork, moveCall, nameOf, openWork } from '../record/calls.ts';
 import type { Child, HandleRecord, Turn } from '../record/record.ts';
 import { refuseBackground, said, stopCall, stopKept } from './background.ts';
 
@@ -49,7 +49,7 @@ function stop(h: HandleRecord, id: string): CallResult {
 }
 
 export function control(h: HandleRecord, callId: number, given: Control): void {
-  const finish = (result: CallResult): void => moveCall(h, callId, { stage: 'done', result });
+  const finish = (result: CallResult): void => finishCall(h, callId, result);
   if (given.verb === 'send') return finish(send(h, given.id, given.text));
   if (given.verb === 'stop') return finish(stop(h, given.id));
   // A steer has moved the call to the background, where it would wait for itself.
@@ -68,7 +68,7 @@ export function endWaits(h: HandleRecord, turn: Turn): void {
   turn.calls.forEach((call, index) => {
     if (call.stage !== 'waiting') return;
     const news = new Set(h.notices.flatMap(({ id, isQuiet }) => ((call.ids?.includes(id) ?? !isQuiet) ? id : [])));
-    const finish = (text: string): void => moveCall(h, index, { stage: 'done', result: said(text) });
+    const finish = (text: string): void => finishCall(h, index, said(text));
     if (news.size > 0) finish(`There is news of ${[...news].join(', ')}. It follows as a notice.`);
     else if (!mayStartMore && !hasOpenWork(h, call.ids))
       finish('There is nothing to wait for: none of them is at work.');

@@ -93,10 +93,10 @@ function renderPosts(h: HandleRecord, posts: InboxEntry[]): string {
   return ['<inbox>', preface, ...lines, '</inbox>'].join('\n');
 }
 
-function messagesOf(h: HandleRecord, items: InboxEntry[]): TextOrRef[] {
+function messagesOf(h: HandleRecord, items: InboxEntry[]): Unsaved[] {
   const posts = items.filter((item) => !item.prompt);
-  const prompts = items.filter((item) => item.prompt).map((item) => item.text);
-  return posts.length ? [whole(renderPosts(h, posts)), ...prompts] : prompts;
+  const prompts = items.filter((item) => item.prompt).map((item) => ({ user: item.text }));
+  return posts.length ? [{ user: whole(renderPosts(h, posts)), isOwn: true }, ...prompts] : prompts;
 }
 
 /**
@@ -105,8 +105,5 @@ function messagesOf(h: HandleRecord, items: InboxEntry[]): TextOrRef[] {
  */
 export function openingOf(h: HandleRecord, drained: InboxEntry[]): Unsaved[] {
   const [again, fresh] = [drained.filter((item) => item.refused), drained.filter((item) => !item.refused)];
-  return [
-    ...messagesOf(h, again).map((user) => ({ user, refused: true as const })),
-    ...messagesOf(h, fresh).map((user) => ({ user })),
-  ];
+  return [...messagesOf(h, again).map((message) => ({ ...message, refused: true as const })), ...messagesOf(h, fresh)];
 }

@@ -1,4 +1,5 @@
 // A turn's result: making it, keeping it, and saying when callers may see it.
+import { EVENT_KEY } from '../../protocol/events.ts';
 import { INLINE, WINDOWS } from '../../protocol/limits.ts';
 import type { Ending, Outcome, WireRequest } from '../../protocol/messages.ts';
 import { formatUsd } from '../../protocol/money.ts';
@@ -13,10 +14,12 @@ import {
   isSingleTurn,
   trace,
 } from '../record/access.ts';
+import { type Attribution, noteEvent } from '../record/events.ts';
 import { keepLast } from '../record/lists.ts';
 import { hasStarted } from '../record/phase.ts';
 import type { EndPhase, HandleRecord, Turn, TurnResult } from '../record/record.ts';
 import { tellWhenConfirmed } from '../record/replies.ts';
+import { noteRequests } from '../requests/noting.ts';
 import { INTERRUPTED } from './stop.ts';
 
 function outcomeOf(h: HandleRecord, turn: Turn): Omit<Outcome, 'status'> {
@@ -38,6 +41,7 @@ function outcomeOf(h: HandleRecord, turn: Turn): Omit<Outcome, 'status'> {
 
 export function pendingResult(h: HandleRecord, turn: Turn, pending: WireRequest): TurnResult {
   const outcome: Outcome = { ...outcomeOf(h, turn), status: 'pending', pending };
+  if (h.agent) noteResult(h, outcome);
   return { outcome, report: confirmNextReport(h), after: turn.after, head: h.head };
 }
 
@@ -45,7 +49,26 @@ function shorten(text: TextOrRef): TextOrRef {
   return text.ref && !text.cut ? textOrRef(text.text, text.ref, INLINE.previewBytes) : text;
 }
 
+export function noteResult(h: HandleRecord, outcome: Outcome, attribution?: Attribution): void {
+  const { text, output, turn, pending } = outcome;
+  if (turn === 0) return;
+  const result = toResult(h.tree, { ...outcome, text: shorten(text), output: output && shorten(output) });
+  // A turn takes a new slot each time that it goes on.
+  const key = pending
+    ? `${EVENT_KEY.pending(h.id, turn)}${pending.id} ${h.counters.slot}`
+    : EVENT_KEY.result(attribution?.handle ?? h.id, turn);
+  noteRequests(h);
+  noteEvent(h, { type: 'result', key, result }, { turn, ...attribution });
+}
+
+/** A parent logs its task's result before what it does about it, which saves the child a job. */
+function isLoggedByOther(h: HandleRecord, { status }: Outcome): boolean {
+  if (!h.parent) return h.turn?.relayed?.status === status;
+  return isSingleTurn(h) && !h.parent.gone && h.parent.order.engine !== undefined;
+}
+
 function addResult(h: HandleRecord, outcome: Outcome, after: string | null): void {
+  if (!isLoggedByOther(h, outcome)) noteResult(h, outcome);
   // Only the newest turn with text keeps long text inline.
   for (const { outcome: older } of outcome.text.bytes > 0 || outcome.output ? h.results : []) {
     older.text = shorten(older.text);
@@ -112,7 +135,7 @@ export function resultOfTurn(h: HandleRecord, turn: number): WireResult | null {
   }
   const blank = { handle: h.id, turn, text: whole(''), turns: 0, totalTokens: 0 };
   if (turn < (h.results[0]?.outcome.turn ?? 0)) {
-    const error = `the result of turn ${turn} is gone: a handle keeps its last ${WINDOWS.results}; see its transcript`;
+    const error = `the result of turn ${turn} is gone: a handle keeps its last ${WINDOWS.results}; see its transcript, or give the client its store option`;
     return toResult(h.tree, { ...blank, status: 'error', error });
   }
   return final ? toResult(h.tree, { ...blank, ...closedEnding(h) }) : null;

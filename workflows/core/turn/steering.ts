@@ -4,8 +4,9 @@ import { LIMITS } from '../../protocol/limits.ts';
 import { jsonBytes, whole } from '../../protocol/text.ts';
 import type { Refused } from '../../protocol/verbs.ts';
 import { childOf, newEntryId } from '../record/access.ts';
-import { moveCall } from '../record/calls.ts';
+import { finishCall } from '../record/calls.ts';
 import { changeContext } from '../record/contexts.ts';
+import { notePrompts } from '../record/events.ts';
 import { remove } from '../record/lists.ts';
 import type { HandleRecord, Steer, Turn } from '../record/record.ts';
 import { detach, refuseBackground, said } from './background.ts';
@@ -48,7 +49,7 @@ export function makeWayForSteer(h: HandleRecord, turn: Turn): void {
   if (endsAt === undefined) return;
   turn.calls.forEach((call, index) => {
     if (call.stage === 'done') return;
-    if (call.stage === 'waiting') return moveCall(h, index, { stage: 'done', result: said('A new message came.') });
+    if (call.stage === 'waiting') return finishCall(h, index, said('A new message came.'));
     if (call.stage === 'suspended' || (call.stage === 'delegated' && childOf(h, call.child)?.parked))
       return detach(h, turn, index, 'waits for a person, in the background');
     const job = h.jobs.find(({ owner }) => owner?.kind === 'call' && owner.id === index);
@@ -60,7 +61,7 @@ export function makeWayForSteer(h: HandleRecord, turn: Turn): void {
     }
     if (job) remove(h.jobs, job);
     if (call.stage === 'queued') remove(h.slotQueue, call.child);
-    moveCall(h, index, { stage: 'done', result: { error: NOT_RUN } });
+    finishCall(h, index, { error: NOT_RUN });
   });
 }
 
@@ -71,13 +72,14 @@ export function join(h: HandleRecord, turn: Turn): void {
   const notices = h.notices.splice(0).map(({ id, result }) => ({ id, result }));
   // For a worker of 0.1.0, which knows no notices.
   const user = whole('(Background calls have ended, and this version of Coppice cannot show their results.)');
-  const joined: Unsaved[] = notices.length > 0 ? [{ user, notices, joins: true }] : [];
+  const joined: Unsaved[] = notices.length > 0 ? [{ user, notices, joins: true, isOwn: true }] : [];
   for (const { text, context } of steers) {
     joined.push({ user: text, joins: true });
     if (context) changeContext(h, context);
     turn.steeredAfter = turn.modelCalls;
   }
   turn.joined = [...(turn.joined ?? []), ...joined];
+  if (steers.length > 0) notePrompts(h, turn.number, h.log.steers + 1, steers);
   delete turn.steers;
   delete turn.steeredAt;
   // An attempt that was given up for lost may yet store a reply that has not seen them.

@@ -1,9 +1,10 @@
 // What a turn has yet to write to the store, and the tokens that a model call on it can take.
-import type { CallResult, Head, JobOutcome, Position, Unsaved } from '../../protocol/jobs.ts';
+import { attemptIdOf } from '../../protocol/events.ts';
+import type { CallResult, Head, JobInput, JobOutcome, ModelJob, Position, Unsaved } from '../../protocol/jobs.ts';
 import { INLINE } from '../../protocol/limits.ts';
 import type { Ending } from '../../protocol/messages.ts';
 import { costAt } from '../../protocol/money.ts';
-import { textBytes } from '../../protocol/text.ts';
+import { textBytes, type TextOrRef } from '../../protocol/text.ts';
 import { estimatedUsage, estimateTokens, noUsage, type Usage } from '../../protocol/usage.ts';
 import { addJob, newEntryId, trace } from '../record/access.ts';
 import { sum } from '../record/lists.ts';
@@ -112,6 +113,17 @@ export function takeUpRewind(h: HandleRecord, turn: Turn): void {
   turn.after = rewind.head;
   h.inbox = h.inbox.filter(({ droppedBy = Infinity }) => droppedBy > rewind.verb);
   trace(h, 'went back to an earlier message');
+}
+
+/** What readers were shown of an aborted reply stays. `text` is unknown if the attempt's worker was lost. */
+export function keepPartial(h: HandleRecord, call: ModelJob, text: TextOrRef | undefined): void {
+  const { head, unsaved, inlineBytes } = call;
+  addJob(h, 'partial', { entry: newEntryId(h), attemptId: attemptIdOf(call), head, unsaved, text, inlineBytes });
+}
+
+export function hearPartial(h: HandleRecord, turn: Turn, job: JobInput<'partial'>, text: TextOrRef): void {
+  advanceHead(h, job.entry, h.size + bytesOf([...job.unsaved, { user: text }]));
+  turn.text = text;
 }
 
 export function hearSaved(h: HandleRecord, turn: Turn, entry: string, { text }: JobOutcome<'save'>): void {

@@ -8,6 +8,7 @@ import { needOf, releaseReservations } from './reservation.ts';
 import { addChild } from '../children/spawn.ts';
 import { confirmNextReport, hasJob, holdsSlot, isConfirmed, isSingleTurn, next } from '../record/access.ts';
 import { hasOpenWork, moveCall } from '../record/calls.ts';
+import { notePrompts } from '../record/events.ts';
 import { enterPhase, isWorking } from '../record/phase.ts';
 import type { BodyState, Child, EndPhase, HandleRecord, Turn } from '../record/record.ts';
 import { agentLoop, hearRefusal, startAttempt, stopAwaiting } from './agent-loop.ts';
@@ -65,6 +66,13 @@ export function startTurn(h: HandleRecord, turn: Turn): void {
     turn.drained = h.inbox.splice(0);
     takeUpContext(h, turn);
   }
+  if (h.agent)
+    notePrompts(
+      h,
+      turn.number,
+      0,
+      turn.drained.filter(({ prompt }) => prompt),
+    );
   bodyOf(h).start(h, turn);
 }
 
@@ -110,7 +118,7 @@ function moveOn(h: HandleRecord): void {
   join(h, turn);
   if (isWorking(turn)) parkOrResume(h, turn);
   const { phase } = turn;
-  if (phase.name === 'stopping' && !hasJob(h, 'model') && callsAreDone() && !(h.task && hasOpenWork(h)))
+  if (phase.name === 'stopping' && !hasJob(h, 'model', 'partial') && callsAreDone() && !(h.task && hasOpenWork(h)))
     save(h, turn, phase);
   if (phase.name !== 'saving' || hasJob(h, 'save')) return;
   recordResult(h, turn, phase);

@@ -28,8 +28,9 @@ export function advanceClosing(h: HandleRecord): boolean {
   if (h.state === 'closed') return true;
   if (!closing || h.turn || h.children.length > 0 || h.spawns.length > 0 || h.background.length > 0) return false;
   cancelJobs(h, (job) => job.name === 'waitFor' || job.name === 'stash');
+  if (h.jobs.length > 0 || h.log.outbox.length > 0) return false;
   // An answer's reply has to be in the last report.
-  if (h.jobs.length > 0 || h.verbs.some(({ wait }) => wait && wait.until !== 'closed')) return false;
+  if (h.verbs.some(({ wait }) => wait && wait.until !== 'closed')) return false;
   if (closing.hook === 'due') {
     closing.hook = 'running';
     addJob(h, 'onClose', { reason: closing.reason });
