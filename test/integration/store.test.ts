@@ -243,7 +243,7 @@ describe('a PostgreSQL database', () => {
     await open(url);
     await sql(
       url,
-      `DROP TABLE coppice_files; REVOKE CREATE ON SCHEMA public FROM PUBLIC;
+      `DROP TABLE coppice_files, coppice_events; REVOKE CREATE ON SCHEMA public FROM PUBLIC;
        GRANT SELECT, INSERT, DELETE ON coppice_schema, coppice_entries TO ${role}`,
     );
     const store = await open(Object.assign(new URL(url), { username: role, password: role }).href);

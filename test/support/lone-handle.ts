@@ -24,6 +24,8 @@ export class LoneHandle {
   readonly h: HandleRecord;
   readonly parent: LoneHandle | undefined;
   now = NOW;
+  /** Whether `settle` finishes the jobs that only write to the log. A spawned handle does as its parent. */
+  writesLog = true;
 
   constructor(h: HandleRecord, parent?: LoneHandle) {
     this.h = h;
@@ -53,6 +55,10 @@ export class LoneHandle {
   /** Takes the effects. Messages to and from its parent are delivered until there are no more; the rest are returned. */
   settle(): Effect[] {
     const taken = [...effects(this.h)];
+    for (let log; this.writesLog && ([log] = this.jobs('log')).length > 0;) {
+      this.finish(log, { isLogged: true });
+      taken.push(...effects(this.h));
+    }
     const reports = taken.flatMap((effect): Report[] => (effect.type === 'report' ? [effect.report] : []));
     if (!this.parent || reports.length === 0) return taken;
     for (const report of reports) {
@@ -68,6 +74,6 @@ export class LoneHandle {
     this.finish(this.jobs('define')[0], { spec });
     const start = this.settle().find((effect) => effect.type === 'startChild')!;
     this.hear({ type: 'childStarted', child: start.child });
-    return new LoneHandle(createHandle(start.input, NOW), this);
+    return Object.assign(new LoneHandle(createHandle(start.input, NOW), this), { writesLog: this.writesLog });
   }
 }

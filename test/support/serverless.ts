@@ -52,6 +52,7 @@ export async function conversation(options: Options, { store = ':memory:', conte
       );
   const run = (name, ...args) => attempted(1, name, args);
   const root = new LoneHandle(createRoot('tree', randomUUID(), { context }, NOW));
+  root.writesLog = false;
   const handle = root.spawn((await run('define', root.h, { agent: 'peer' })).spec);
   now = () => handle.now;
   const snapshot = () => VIEWS.snapshot(handle.h, undefined);

@@ -12,6 +12,7 @@ function unsaved(verb: 'interrupt' | 'close', reply?: object) {
   peer.settle();
   peer.verb(verb, {});
   fail('model');
+  fail('partial');
   fail('save');
   const { inbox, storeFault } = VIEWS.snapshot(peer.h, undefined);
   return { inbox, storeFault, transcript: VIEWS['coppice.transcript'](peer.h, undefined).unsaved };

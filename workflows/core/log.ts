@@ -19,8 +19,10 @@ const ROOM: Partial<Record<JobName, number>> = {
   review: 2 * KiB,
   partial: 0,
 };
+/** While the log fails, the record must still fit in a payload. */
+const KEPT_BYTES = 512 * KiB;
 const RETRY_MS = { first: 500, longest: 300_000 };
-/** About a minute's worth. */
+/** Half a minute of pauses, beside the tries themselves. */
 const FAILURES_BEFORE_CLOSE = 7;
 
 /** It may wait for long on another task queue. */
@@ -66,6 +68,8 @@ export function hearCarrier(h: HandleRecord, job: Job, outcome: Logged | null, e
   if (job.name !== 'log') return;
   if (log.failures === 0) trace(h, `could not write its events: ${error}`);
   log.retryAt = h.now + Math.min(RETRY_MS.first * 2 ** log.failures++, RETRY_MS.longest);
+  const dropped = log.outbox.splice(thatFit(h, KEPT_BYTES).length).length;
+  if (dropped > 0) trace(h, `gave up ${dropped} events that it could not write`);
 }
 
 export function advanceLog(h: HandleRecord): void {
