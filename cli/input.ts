@@ -1,4 +1,5 @@
 // Turns arguments and standard input into checked values, before any server is started.
+import { randomBytes } from 'node:crypto';
 import { InvalidArgumentError } from 'commander';
 import { LIMITS } from '../workflows/protocol/limits.ts';
 import { ENDS_LIKE_A_HANDLE, ROOT } from '../workflows/protocol/names.ts';
@@ -10,6 +11,8 @@ export interface Target {
   tree: string;
   handle: string;
 }
+
+export const mintId = (prefix: string): string => `${prefix}-${randomBytes(4).toString('hex')}`;
 
 export function checked<T>(parsed: Parsed<T>): T {
   if (!parsed.ok) throw new UsageError(parsed.error);
@@ -72,8 +75,26 @@ async function readStandardInput(): Promise<string> {
       throw new UsageError(`Standard input is over the limit of ${LIMITS.promptBytes} bytes (promptBytes).`);
     }
   }
+  return decoded(Buffer.concat(chunks));
+}
+
+/** Reads no further ahead than it is asked. */
+export async function* linesOfStandardInput(): AsyncGenerator<string> {
+  let rest = Buffer.alloc(0);
+  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
+    rest = Buffer.concat([rest, chunk]);
+    for (let end; (end = rest.indexOf('\n')) >= 0; rest = rest.subarray(end + 1))
+      yield decoded(rest.subarray(0, end)).replace(/\r$/, '');
+    if (rest.length > LIMITS.promptBytes) {
+      throw new UsageError(`A line of standard input is over the limit of ${LIMITS.promptBytes} bytes (promptBytes).`);
+    }
+  }
+  if (rest.length > 0) yield decoded(rest);
+}
+
+function decoded(bytes: Buffer): string {
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks));
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch {
     throw new UsageError('Standard input is not UTF-8 text. Save it as UTF-8 and try again.');
   }

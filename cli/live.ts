@@ -80,7 +80,7 @@ export class LiveTree {
   }
 
   private async readText(handle: string, signal: AbortSignal): Promise<void> {
-    for await (const event of this.ctx.coppice.tree(this.tree).handle(handle).stream({ signal })) {
+    for await (const event of this.ctx.spectator.tree(this.tree).handle(handle).stream({ signal })) {
       if (signal.aborted) return;
       this.text = event.type === 'text-delta' ? (this.text + event.text).slice(-TAIL_CHARS) : '';
       this.redraw();

@@ -20,6 +20,7 @@ Exit codes:
 Examples:
   coppice init
   coppice run assistant "What is a coppice?"
+  coppice chat assistant
   git diff | coppice run assistant --json --max-tokens 50000
   coppice tree ticket-17 --watch`;
 
@@ -73,6 +74,14 @@ function describe(finish: (code: number) => void): Command {
     .option('--again', 'if the tree with this id has ended, run anew instead of printing its result')
     .addOption(context);
   add(
+    'chat <agent>',
+    'talk to an agent; piped input is a prompt a line',
+    async () => (await import('./commands/chat.ts')).chat,
+    budget,
+  )
+    .option('--id <id>', 'the conversation to join or make (default: a new one)')
+    .addOption(context);
+  add(
     'dev [file]',
     'run a worker that restarts when the file is saved',
     async () => (await import('./commands/dev.ts')).dev,
@@ -87,7 +96,17 @@ function describe(finish: (code: number) => void): Command {
     'keep showing it until it closes',
   );
   add('show <id>', "show a handle's snapshot", async () => (await views()).show);
-  add('transcript <id>', "print a handle's conversation", async () => (await views()).transcript);
+  add('transcript <id>', "print a handle's conversation", async () => (await views()).transcript).option(
+    '--ids',
+    "show each message's id, for wake --before",
+  );
+  add(
+    'events [id]',
+    'print the events of a handle, a tree or all trees; needs only the store',
+    async () => (await import('./commands/events.ts')).events,
+  )
+    .option('--after <cursor>', 'start after the event with this cursor, or "now"')
+    .option('--follow', 'keep waiting for more');
   add('trace <id>', "print a tree's recent transitions", async () => (await views()).trace);
   add('requests <id>', 'list the open requests at or below a handle', async () => (await views()).requests);
   add(
@@ -128,7 +147,7 @@ function describe(finish: (code: number) => void): Command {
         'refuse',
       ]),
     )
-    .option('--before <message>', 'go on from just before the message with this id')
+    .option('--before <message>', 'go on from just before the message with this id; see transcript --ids')
     .option('--at <date>', 'wake it then, as in 2030-01-31T09:00:00Z, and do not wait', dateArgument)
     .addOption(detach)
     .addOption(key);

@@ -53,7 +53,7 @@ export function statusOf(paint: Paint, { state, lastResult, waitingFor }: Snapsh
 }
 
 /** Nothing if the dollars are not known. */
-const andDollars = (usd: number | undefined): string => (usd === undefined ? '' : `, ${formatUsd(usd)}`);
+export const andDollars = (usd: number | undefined): string => (usd === undefined ? '' : `, ${formatUsd(usd)}`);
 
 function spendOf({ state, usageTotal, poolTokens, usdTotal, poolUsd, toolCallsTotal }: Snapshot): string {
   const hasUsdLeft = usdTotal !== undefined && poolUsd !== undefined && state !== 'closed';
@@ -207,10 +207,11 @@ function partText(paint: Paint, part: Part): string {
   }
 }
 
-export function transcriptText(paint: Paint, messages: ModelMessage[]): string {
-  const lines = messages.flatMap(({ role, content }) => {
+export function transcriptText(paint: Paint, messages: ModelMessage[], ids: string[] = []): string {
+  const lines = messages.flatMap(({ role, content }, index) => {
+    const id = ids[index] ? ` ${paint('dim', oneLine(ids[index]))}` : '';
     const parts: Part[] = typeof content === 'string' ? [{ type: 'text', text: content }] : content;
-    return [paint('bold', role), ...parts.map((part) => partText(paint, part))];
+    return [paint('bold', role) + id, ...parts.map((part) => partText(paint, part))];
   });
   return lines.join('\n');
 }

@@ -11,6 +11,7 @@ export const paint = painterFor(stderr);
 export const canRedraw = stderr.isTTY && process.env.TERM !== 'dumb';
 
 let panel: string[] = [];
+let diverted: ((text: string) => void) | undefined;
 
 /** Replaces the panel. It must fit the window, because the cursor cannot go back to lines that scrolled away. */
 export function draw(lines: string[]): void {
@@ -23,7 +24,13 @@ export function draw(lines: string[]): void {
   panel = next;
 }
 
+/** While a line is being typed, whatever draws it has to place the notes. */
+export function divertNotes(to: typeof diverted): void {
+  diverted = to;
+}
+
 export function note(text: string): void {
+  if (diverted) return diverted(text);
   const lines = panel;
   draw([]);
   stderr.write(`${text}\n`);

@@ -17,6 +17,23 @@ export function safe(text: string): string {
   return text.replaceAll('\r\n', '\n').replace(UNSAFE, escape);
 }
 
+/** `safe` for text that comes in pieces, which may part a line's end or a character. */
+export class SafePieces {
+  private held = '';
+
+  next(piece: string): string {
+    const text = this.held + piece;
+    this.held = /[\r\ud800-\udbff]/.test(text.slice(-1)) ? text.slice(-1) : '';
+    return safe(text.slice(0, text.length - this.held.length));
+  }
+
+  end(): string {
+    const rest = safe(this.held);
+    this.held = '';
+    return rest;
+  }
+}
+
 /** For what a person approves: nothing in it is hidden. */
 export function exact(text: string): string {
   return text.replace(UNSAFE_OR_INVISIBLE, escape);
@@ -29,6 +46,12 @@ export function oneLine(text: string): string {
 /** The escapes are JSON's own, so the value is unchanged. */
 export function json(value: unknown, indent?: number): string {
   return exact(JSON.stringify(value, null, indent) ?? 'null');
+}
+
+/** The start of a value's JSON. */
+export function brief(value: unknown, chars: number): string {
+  const text = JSON.stringify(value) ?? 'null';
+  return exact(text.length > chars ? `${text.slice(0, chars).replace(/[\ud800-\udbff]$/, '')}…` : text);
 }
 
 /** Marks each line as someone else's, so that none can pass for one of ours. */

@@ -1,5 +1,4 @@
 // The commands that change a tree.
-import { randomBytes } from 'node:crypto';
 import type { Tree } from '../../client/index.ts';
 import { AGENT_NAME, ROOT, workflowIdOf } from '../../workflows/protocol/names.ts';
 import type { Reply } from '../../workflows/protocol/types.ts';
@@ -9,15 +8,13 @@ import { userName } from '../read-answer.ts';
 import { EXIT, UsageError } from '../exit.ts';
 import { follow, type Followed } from '../follow.ts';
 import { commandLine, howToExtend } from '../hints.ts';
-import { checked, targetOf, textOf, treeOf } from '../input.ts';
+import { checked, mintId, targetOf, textOf, treeOf } from '../input.ts';
 import { note, print } from '../screen.ts';
 import { withContext, type CommonOptions, type CommandContext } from '../context.ts';
 import { oneLine } from '../text.ts';
 
 type Options<Own> = CommonOptions & { key?: string } & Own;
 type TreeOptions = Options<BudgetFlags & { id?: string; context?: unknown }>;
-
-const mintId = (prefix: string): string => `${prefix}-${randomBytes(4).toString('hex')}`;
 
 function replied(options: CommonOptions, reply: Reply, success: string): number {
   print(options, reply, () => (reply.ok ? oneLine(success) : ''));

@@ -1,6 +1,6 @@
 // The commands that only look.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Coppice } from '../../client/index.ts';
+import { Coppice, type Handle, type TranscriptMessage } from '../../client/index.ts';
 import { ROOT, workflowIdOf } from '../../workflows/protocol/names.ts';
 import { loadDefinitions, findDefinitions } from '../definitions.ts';
 import { EXIT, UsageError } from '../exit.ts';
@@ -12,6 +12,8 @@ import { draw, note, print } from '../screen.ts';
 import { connect } from '../server.ts';
 import { withContext, type CommonOptions } from '../context.ts';
 import { oneLine } from '../text.ts';
+
+const PAGE = 1_000;
 
 export async function list(options: CommonOptions): Promise<number> {
   const file = options.file && findDefinitions(options.file);
@@ -51,21 +53,31 @@ export async function show(id: string, options: CommonOptions): Promise<number> 
   });
 }
 
-export async function transcript(id: string, options: CommonOptions): Promise<number> {
+async function allMessages(handle: Handle): Promise<TranscriptMessage[]> {
+  const pages = [await handle.messages({ limit: PAGE })];
+  while (pages[0]?.length === PAGE) pages.unshift(await handle.messages({ limit: PAGE, before: pages[0][0]?.id }));
+  return pages.flat();
+}
+
+export async function transcript(id: string, options: CommonOptions & { ids?: boolean }): Promise<number> {
   const { tree, handle } = targetOf(id);
-  return withContext(options, { tree, passive: true }, async ({ coppice }) => {
-    const speakers = handle === ROOT ? (await coppice.tree(tree).root.snapshot()).children : [{ id: handle }];
-    if (speakers.length > 1) {
-      const ids = speakers.map((speaker) => workflowIdOf(tree, speaker.id));
-      throw new UsageError(`A tree has no conversation of its own. Name a handle: ${ids.join(', ')}`);
-    }
-    const messages = await coppice
-      .tree(tree)
-      .handle(speakers[0]?.id ?? ROOT)
-      .transcript();
-    print(options, messages, (paint) => transcriptText(paint, messages));
-    return EXIT.done;
-  });
+  return withContext(
+    options,
+    { tree, passive: true, store: options.ids ? 'needed' : 'wanted' },
+    async ({ coppice }) => {
+      const speakers = handle === ROOT ? (await coppice.tree(tree).root.snapshot()).children : [{ id: handle }];
+      if (speakers.length > 1) {
+        const ids = speakers.map((speaker) => workflowIdOf(tree, speaker.id));
+        throw new UsageError(`A tree has no conversation of its own. Name a handle: ${ids.join(', ')}`);
+      }
+      const speaker = coppice.tree(tree).handle(speakers[0]?.id ?? ROOT);
+      const named = options.ids ? await allMessages(speaker) : undefined;
+      const messages = named?.map(({ message }) => message) ?? (await speaker.transcript());
+      const ids = named?.map((each) => each.id);
+      print(options, named ?? messages, (paint) => transcriptText(paint, messages, ids));
+      return EXIT.done;
+    },
+  );
 }
 
 export async function trace(id: string, options: CommonOptions): Promise<number> {
