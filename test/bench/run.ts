@@ -12,6 +12,7 @@ import { TUNING } from '../../worker/server/dev-server.ts';
 import { releases } from '../release/releases.ts';
 import { buildRelease } from '../support/released-build.ts';
 import { startTemporal } from '../support/servers.ts';
+import { chatRows } from './chat-rows.ts';
 
 const { values, positionals } = parseArgs({
   options: { rounds: { type: 'string', default: '5' }, profile: { type: 'string' }, against: { type: 'string' } },
@@ -32,6 +33,21 @@ async function messageFrom(child): Promise<any> {
   return (await Promise.race([once(child, 'message', done), exit]).finally(() => done.abort()))[0];
 }
 
+async function start(name, file, args) {
+  const profile = values.profile ? ['--cpu-prof', `--cpu-prof-dir=${join(values.profile, name.split(' ')[0])}`] : [];
+  const child = fork(fileURLToPath(new URL(file, import.meta.url)), [server.address, ...args], {
+    execArgv: ['--expose-gc', ...profile],
+  });
+  processes.set(name, child);
+  await messageFrom(child);
+  return child;
+}
+
+function send(child, work) {
+  child.send(work);
+  return messageFrom(child);
+}
+
 /**
  * Each contender has a process of its own. Its name may carry the size of the workflow cache, as in `coppice 100`.
  * `coppice with maxUsd` is the same process as `coppice`, under one more limit.
@@ -40,22 +56,11 @@ async function ask(contender, work) {
   const [name, limits] = contender.split(' with ');
   if (!processes.has(name)) {
     const [kind, ...cache] = name.split(' ');
-    const args = [server.address, join(dir, `${name}.db`), ...cache];
-    processes.set(
-      name,
-      fork(fileURLToPath(new URL(FILES[kind], import.meta.url)), args, {
-        execArgv: [
-          '--expose-gc',
-          ...(values.profile ? ['--cpu-prof', `--cpu-prof-dir=${join(values.profile, kind)}`] : []),
-        ],
-      }),
-    );
-    await messageFrom(processes.get(name));
+    await start(name, FILES[kind], [join(dir, `${name}.db`), ...cache]);
     // A worker in service is warm, and V8 needs some hundred steps to get there.
     for (let round = 0; round < 10; round++) await ask(name, { work: 'steps', steps: 20, bytes: 8 });
   }
-  processes.get(name).send({ ...work, limits });
-  return messageFrom(processes.get(name));
+  return send(processes.get(name), { ...work, limits });
 }
 
 /** Counts a workflow's runs and all its descendants'. */
@@ -115,6 +120,8 @@ function ratio(what, value, target) {
   console.log(`  => ${what}: ${Number(value.toPrecision(3))} (${goal}: ${met ? 'met' : 'MISSED'})`);
 }
 
+const chat = chatRows({ dir, rounds: Number(values.rounds), start, send, ratio });
+
 const ROWS = {
   async steps() {
     const [ours, floor] = await measure(['coppice', 'floor'], { work: 'steps', steps: 50 }, 3 * Number(values.rounds));
@@ -166,6 +173,7 @@ const ROWS = {
     ratio('KB of heap for each cached handle', all.heapBytes / 1e6, { atMost: 200 });
     ratio('heap with a cache of 100 over that with all cached', few.heapBytes / all.heapBytes, { atMost: 0.5 });
   },
+  ...chat.rows,
 };
 
 try {
@@ -184,6 +192,7 @@ try {
   await Promise.all(
     [...processes.values()].map((child) => child.connected && (child.disconnect(), once(child, 'exit'))),
   );
+  await chat.stop();
   await client.connection.close();
   await server.stop();
   await rm(dir, { recursive: true, force: true });
