@@ -22,7 +22,10 @@ export interface ChatFollower {
   interrupt: () => Promise<void>;
 }
 
-type Chat = Pick<AbstractChat<ChatMessage>, 'id' | 'status' | 'messages' | 'stop' | 'resumeStream'>;
+type Chat = Pick<
+  AbstractChat<ChatMessage>,
+  'id' | 'status' | 'error' | 'messages' | 'stop' | 'resumeStream' | 'clearError'
+>;
 
 /** `Chat` has no public way to subscribe. */
 const LOOK_MS = 50;
@@ -42,6 +45,8 @@ export function followChat(chat: Chat, options: FollowChatOptions = {}): ChatFol
   let before: string | null = null;
   let loading: Promise<boolean> | undefined;
   let fromServer = new Set<string>();
+  /** The network's error that cut a reply off. The next page makes up for it. */
+  let cutOffBy: Error | undefined;
 
   async function call(route: string, method = 'GET'): Promise<Response> {
     const response = await send(`${api}/${encodeURIComponent(chat.id)}/${route}`, { method, signal });
@@ -62,6 +67,7 @@ export function followChat(chat: Chat, options: FollowChatOptions = {}): ChatFol
     const isUnsent =
       chat.status === 'error' && last?.role === 'user' && !fromServer.has(last.id) && !wasFromServer.has(last.id);
     chat.messages = [...older, ...page.messages, ...(isUnsent ? [last] : [])];
+    if (cutOffBy && chat.error === cutOffBy && !isUnsent) chat.clearError();
     onPage?.(page);
   }
 
@@ -73,6 +79,7 @@ export function followChat(chat: Chat, options: FollowChatOptions = {}): ChatFol
       await sleep(LOOK_MS);
       if (chat.status === 'streaming' && showsDiscardedText(chat)) return chat.stop().then(() => ({ isBroken: true }));
     }
+    if (chat.error?.name === 'TypeError') cutOffBy = chat.error;
     return { isBroken: chat.status === 'error' };
   }
 
@@ -87,7 +94,8 @@ export function followChat(chat: Chat, options: FollowChatOptions = {}): ChatFol
           after = undefined;
           continue;
         }
-        if (page.cursor !== after) putInPlace(page);
+        // An edit or an answer that failed has changed the page, and not the conversation.
+        if (page.cursor !== after || chat.status === 'error') putInPlace(page);
         after = page.cursor;
         if (page.isBusy && (await untilIdle(chat.resumeStream())).isBroken) {
           after = undefined;
