@@ -1,0 +1,5 @@
+import './no-eval.ts';
+import { createRoot } from 'react-dom/client';
+import { App } from './app.tsx';
+
+createRoot(document.getElementById('root')!).render(<App />);
