@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
-import { chromium, type Browser, type Page } from 'playwright-core';
+import type { Browser, Page } from 'playwright-core';
 import { z } from 'zod';
 import { agent, suspend, tool } from 'coppice';
 import { scriptedModel } from 'coppice/testing';
-import { onPath } from '../../worker/server/program.ts';
+import { launchChromium } from '../support/chromium.ts';
 import { harness, until } from '../support/harness.ts';
 
 const UI = process.env.COPPICE_TEST_UI_URL!;
@@ -15,10 +15,7 @@ let browser: Browser;
 let page: Page;
 
 beforeAll(async () => {
-  const executablePath = process.env.COPPICE_TEST_CHROMIUM_PATH ?? onPath('chromium') ?? onPath('google-chrome');
-  if (!executablePath) throw new Error('Install Chromium, or set COPPICE_TEST_CHROMIUM_PATH to it.');
-  const args = ['--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
-  browser = await chromium.launch({ executablePath, args });
+  browser = await launchChromium();
   page = await browser.newPage({ viewport: { width: 1400, height: 1030 } });
   page.setDefaultTimeout(40_000);
   await page.route(
