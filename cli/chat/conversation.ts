@@ -12,11 +12,13 @@ import { type ChatOutput, ChatView } from './view.ts';
 const LOG_LAG_MS = 5_000;
 
 export class Conversation {
+  isClosed = false;
   private readonly view: ChatView;
   private readonly results = new EventEmitter().setMaxListeners(0);
   private ended: number;
   private started: number;
   private pendingShown?: string;
+  private lastHint?: string;
   private sending = 0;
 
   constructor(
@@ -34,7 +36,7 @@ export class Conversation {
     return this.sending > 0 || this.started > this.ended;
   }
 
-  /** Goes on until `signal` aborts. Nothing more is shown while `put` has a request. */
+  /** Goes on until the conversation closes or `signal` aborts. Nothing more is shown while `put` has a request. */
   async watch(put: (request: Request) => Promise<void> | void, signal: AbortSignal): Promise<void> {
     const tree = this.ctx.coppice.tree(this.tree);
     const { requests: earlier } = this.joined;
@@ -58,6 +60,7 @@ export class Conversation {
         if (event.type === 'turn') this.started = Math.max(this.started, event.turn);
         if (event.type !== 'result') continue;
         this.settle(event.result);
+        if (this.isClosed) return;
         await putIfOpen(...earlier);
       }
     } finally {
@@ -78,8 +81,8 @@ export class Conversation {
     forget();
     print(options, reply, () => '');
     note(`refused: ${oneLine(reply.error)}`);
-    const hint = howToExtend(options, { tree: this.tree, handle: this.handle.id, ...reply });
-    if (hint) note(hint);
+    this.hint(howToExtend(options, { tree: this.tree, handle: this.handle.id, ...reply }));
+    this.isClosed ||= (await this.handle.snapshot().catch(() => undefined))?.state === 'closed';
     return undefined;
   }
 
@@ -93,6 +96,12 @@ export class Conversation {
     return result;
   }
 
+  /** A wake that a limit refuses also has a result, with the same hint. */
+  private hint(text: string | undefined): void {
+    if (text && text !== this.lastHint) note(text);
+    this.lastHint = text;
+  }
+
   private settle(result: Result): void {
     const { options } = this.ctx;
     if (result.turn <= this.ended) return;
@@ -101,8 +110,8 @@ export class Conversation {
     else {
       this.ended = result.turn;
       this.view.showResult(result);
-      const hint = howToExtend(options, result);
-      if (hint) note(hint);
+      this.hint(howToExtend(options, result));
+      this.isClosed ||= result.status === 'closed';
     }
     this.results.emit('result');
   }

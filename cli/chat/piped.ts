@@ -21,7 +21,7 @@ export async function chatByPipe(ctx: CommandContext, chat: Conversation, pendin
       if (!line.trim()) continue;
       ctx.signal.throwIfAborted();
       const turn = await chat.send(line, 'queue');
-      if (turn === undefined) return EXIT.error;
+      if (turn === undefined) return chat.isClosed ? EXIT.closed : EXIT.error;
       const result = await chat.shown(turn);
       if (result.pending) tell(result.pending);
       if (result.status !== 'done') return EXIT[result.status];
@@ -34,6 +34,6 @@ export async function chatByPipe(ctx: CommandContext, chat: Conversation, pendin
     return EXIT.pending;
   }
   const over = new AbortController();
-  const watching = chat.watch(tell, AbortSignal.any([over.signal, ctx.signal])).then(() => EXIT.error);
+  const watching = chat.watch(tell, AbortSignal.any([over.signal, ctx.signal])).then(() => EXIT.closed);
   return Promise.race([talk(), watching]).finally(() => over.abort());
 }

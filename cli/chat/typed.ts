@@ -26,6 +26,7 @@ export async function chatByKeyboard(ctx: CommandContext, chat: Conversation, ke
     const turn = await chat.send(line, 'steer');
     if (turn !== undefined && turn !== lastTurn) chat.shown(turn).catch((error) => signal.aborted || complain(error));
     lastTurn = turn;
+    if (chat.isClosed) left.abort();
   }
 
   async function interrupt(): Promise<void> {
@@ -60,5 +61,5 @@ export async function chatByKeyboard(ctx: CommandContext, chat: Conversation, ke
     keyboard.close();
   }
   await verbs;
-  return EXIT.done;
+  return chat.isClosed ? EXIT.closed : EXIT.done;
 }

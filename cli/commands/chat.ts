@@ -44,6 +44,7 @@ export async function chat(agent: string, options: Options): Promise<number> {
       keyboard?.close();
       // The terminal has echoed the Ctrl-C.
       if (ctx.signal.aborted) note('');
+      if (conversation.isClosed) return note('The conversation has been closed.');
       if (conversation.isBusy) note(ctx.isOnlyWorker ? UNFINISHED : 'The turn is not finished, and goes on.');
       note(`The conversation is kept. To come back: ${commandLine(ctx.options, 'chat', agent, '--id', id)}`);
     };
