@@ -54,7 +54,7 @@ export function followChat(chat: Chat, options: FollowChatOptions = {}): ChatFol
     return response;
   }
   const pageAt = async (query: Record<string, string>): Promise<ChatPage> =>
-    (await (await call(`messages?${new URLSearchParams(query)}`)).json()) as ChatPage;
+    (await (await call(`messages?${new URLSearchParams(query).toString()}`)).json()) as ChatPage;
 
   function putInPlace(page: ChatPage): void {
     const start = page.before === null ? -1 : chat.messages.findIndex(({ id }) => id === page.messages[0]?.id);
