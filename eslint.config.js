@@ -14,7 +14,7 @@ const NO_NATIVE_MODULE = {
 };
 
 const STORE_TYPES_ONLY = {
-  regex: '^(\\.\\./)+store/(?!faults\\.ts)',
+  regex: '^(\\.\\./)+store/(?!(faults|events)\\.ts)',
   allowTypeImports: true,
   message: 'The client is given an open store, and loads no database driver.',
 };

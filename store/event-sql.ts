@@ -25,6 +25,7 @@ export function eventTables({ schema, prefix, text, number }: Dialect): string {
       UNIQUE (tree, run, key)
     );
     CREATE INDEX IF NOT EXISTS ${prefix}events_of_tree ON ${events} (tree, seq);
+    CREATE INDEX IF NOT EXISTS ${prefix}events_folded ON ${events} (tree, first, seq) WHERE first IS NOT NULL;
     CREATE INDEX IF NOT EXISTS ${prefix}events_open ON ${events} (tree, run, seq) WHERE is_open = 1;`.replace(
     /\n */g,
     ' ',
@@ -57,6 +58,8 @@ function conditionOf(filter: EventFilter): [string, string[]] {
   return [condition, [tree, run, handle, ...rangeOf(`${handle}/`)]];
 }
 
+const inOrder = (rows: EventRow[]): EventRow[] => rows.sort((a, b) => a.seq - b.seq);
+
 export function eventReads(select: Select, prefix: string): Omit<EventStore, 'append' | 'fold' | 'onWrite'> {
   const events = `${prefix}events`;
   // PostgreSQL's driver gives a bigint as text.
@@ -69,18 +72,18 @@ export function eventReads(select: Select, prefix: string): Omit<EventStore, 'ap
   const where = (condition: string): string => `SELECT ${COLUMNS} FROM ${events} WHERE ${condition} ORDER BY seq`;
   // Left to itself, SQLite would walk the tree in order rather than look the keys up and sort them.
   const byKey = async (condition: string, values: string[]): Promise<EventRow[]> =>
-    (await rows(`SELECT ${COLUMNS} FROM ${events} WHERE ${condition}`, values)).sort((a, b) => a.seq - b.seq);
+    inOrder(await rows(`SELECT ${COLUMNS} FROM ${events} WHERE ${condition}`, values));
 
   return {
-    read(filter, after, limit) {
+    async read(filter, after, limit) {
       const [condition, values] = conditionOf(filter);
       const page = `${where(`${condition} AND seq > $1`)} LIMIT $2`;
       if ('prefix' in filter) return rows(page, [after, limit, ...values]);
-      // One statement, so that no fold comes between the two parts.
-      const edge = '(SELECT max(seq) FROM page)';
-      const reachingIn = `${condition} AND seq > ${edge} AND seq < ${edge} + ${FOLD_SPAN} AND first <= ${edge}`;
-      const both = `WITH page AS (${page}) SELECT * FROM page UNION ALL ${where(reachingIn)}`;
-      return rows(both, [after, limit, ...values]);
+      // One statement, so that no fold comes between the two parts. The sum keeps the second on the index of folds.
+      const edge = '(SELECT max(seq) FROM page HAVING count(*) = $2)';
+      const reachingIn = `${condition} AND first > ${edge} - ${FOLD_SPAN} AND first <= ${edge} AND seq + 0 > ${edge}`;
+      const both = `WITH page AS (${page}) SELECT * FROM page UNION ALL SELECT ${COLUMNS} FROM ${events} WHERE ${reachingIn}`;
+      return inOrder(await rows(both, [after, limit, ...values]));
     },
     find: async ({ tree, run }, keys) =>
       keys.length === 0

@@ -44,7 +44,7 @@ export const FOLD_SPAN = 65_536;
 export interface EventStore {
   /** One transaction, with the rows in order. */
   append(events: NewEvent[], positions: NewPosition[]): Promise<void>;
-  /** The next `limit` rows, and then those folded rows after them that began among them. */
+  /** The next `limit` rows, and if there are so many, the folded rows after them that began among them. */
   read(filter: EventFilter, after: number, limit: number): Promise<EventRow[]>;
   find(scope: StoreScope, keys: string[]): Promise<EventRow[]>;
   /** The rows whose keys start with `prefix`, which must end in a slash, in order. */

@@ -15,7 +15,7 @@ const INSERT = `
   RETURNING CASE WHEN $6 AND current_setting('synchronous_commit') = 'off'
     THEN set_config('synchronous_commit', 'on', true) END`;
 
-// LATERAL with LIMIT makes each step an index lookup. A plain join may scan the whole tree at each step.
+// LATERAL with LIMIT makes each step an index lookup. A plain join may scan the whole tree, here and in GET.
 const CHAIN = `
   WITH RECURSIVE chain AS (
     SELECT id, prev, body, 0 AS depth FROM coppice_entries
@@ -26,6 +26,11 @@ const CHAIN = `
     ) e WHERE chain.prev IS DISTINCT FROM $4 AND ($5::bigint IS NULL OR depth + 1 < $5)
   )
   SELECT id, prev, body FROM chain ORDER BY depth DESC`;
+
+const GET = `
+  SELECT e.id, e.body FROM unnest($3::text[]) wanted (id), LATERAL (
+    SELECT id, body FROM coppice_entries WHERE tree = $1 AND run = $2 AND id = wanted.id LIMIT 1
+  ) e`;
 
 export async function openPostgres(url: string): Promise<Store> {
   // Such a password would be read as a host or a database's name, which errors show.
@@ -59,10 +64,7 @@ const unlessNoTable =
 
 function postgresStore(pool: pg.Pool): Store {
   const get: Store['get'] = async ({ tree, run }, ids) => {
-    const { rows } = await pool.query<{ id: string; body: string }>(
-      'SELECT id, body FROM coppice_entries WHERE tree = $1 AND run = $2 AND id = ANY ($3)',
-      [tree, run, ids],
-    );
+    const { rows } = await pool.query<{ id: string; body: string }>(GET, [tree, run, ids]);
     return new Map(rows.map(({ id, body }) => [id, body]));
   };
   const closing = new AbortController();

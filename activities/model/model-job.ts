@@ -142,8 +142,8 @@ export async function runModel(host: Host, scope: Scope, job: ModelJob, activity
   const { entry, outcome } = 'kind' in attempted ? { entry: undefined, outcome: attempted } : attempted;
   // An earlier try of this activity may have left deltas.
   const isRetried = activity.attempt > 1;
-  const isStreamed =
-    !entry?.reply || (textOfReply(entry.reply).trim() === live.text.trim() && !(isRetried && !live.text));
+  const isAsStored = !entry?.reply || textOfReply(entry.reply).trim() === live.text.trim();
+  const isStreamed = isAsStored && !(isRetried && !live.text);
   if (isRetried) log.foldAfterwards(attemptIdOf(job));
   log.add(
     ...eventsOfAttempt(job, outcome, isStreamed, activity.now()),

@@ -1,6 +1,7 @@
 // Stores what an aborted attempt had written, as a reply of text alone.
 import type { StepEntry } from '../../transcripts/entries.ts';
 import { shownText } from '../../transcripts/events/rows.ts';
+import { EVENT_KEY } from '../../workflows/protocol/events.ts';
 import type { JobInput, JobOutcome, Scope } from '../../workflows/protocol/jobs.ts';
 import { textOrRef } from '../../workflows/protocol/text.ts';
 import type { Host } from '../host.ts';
@@ -13,8 +14,15 @@ export async function keepPartial(
   { log }: RunningJob,
 ): Promise<JobOutcome<'partial'>> {
   const store = conversations.storeOf(scope);
-  if (!given) log.foldAfterwards(attemptId);
-  const shown = await (given ? store.fullText(given) : shownText(conversations.store.events, store.scope, attemptId));
+  const { events } = conversations.store;
+  async function endLostAttempt(): Promise<string> {
+    // Its worker may yet be writing.
+    const key = EVENT_KEY.attemptEnd(attemptId);
+    await events.append([{ ...store.scope, handle: scope.handle, key, kind: 'hidden', body: '{}' }], []);
+    log.foldAfterwards(attemptId);
+    return shownText(events, store.scope, attemptId);
+  }
+  const shown = await (given ? store.fullText(given) : endLostAttempt());
   // Providers refuse a reply of white space.
   if (!shown.trim()) return {};
   const text = shown.toWellFormed();

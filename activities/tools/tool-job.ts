@@ -84,7 +84,7 @@ async function runRound(exec: Execution): Promise<CallEntry> {
 async function once(
   host: Host,
   scope: Scope,
-  job: ToolJob,
+  job: ToolJob & { turn?: number },
   activity: RunningJob,
   round: number | string,
   work: (exec: Execution) => Promise<CallEntry>,
@@ -100,7 +100,7 @@ async function once(
   const { outcome } = (await store.find<CallEntry>(id)) ?? (await store.put(id, await withCharges()));
   if (outcome.kind === 'result') {
     const [call, { ref, bytes }] = [{ step: job.step, index: job.index }, outcome];
-    activity.log.add({ type: 'tool-result', key: EVENT_KEY.call(call, 'result'), call, result: { ref, bytes } });
+    activity.log.add({ type: 'tool-result', key: EVENT_KEY.callResult(call, job.turn), call, result: { ref, bytes } });
   }
   const uncounted = outcome.usage && (await countInAllowances(host, scope, id, outcome.usage, activity));
   return uncounted ? { ...outcome, uncounted } : outcome;

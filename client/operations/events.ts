@@ -38,11 +38,12 @@ export async function filledEvent(
   link: Link,
   event: StoredEvent,
   signal?: AbortSignal,
+  isPatient = signal !== undefined,
 ): Promise<TreeEvent | undefined> {
   const store = new TreeStore(requireStore(link, 'events'), { tree: event.tree, run: event.run });
   const fill = (): Promise<TreeEvent> => publicEvent(store, event.tree.slice(link.namespace.length + 1), event);
   if (isDelta(event)) return fill();
-  return useStore(link, fill, { signal, isPatient: true }).catch((error: unknown) => {
+  return useStore(link, fill, { signal, isPatient }).catch((error: unknown) => {
     if (!hasFailure(error, FAILURE.missingEntry)) throw error;
     return undefined;
   });
@@ -58,25 +59,36 @@ export async function rowOfCursor(link: Link, what: string, cursor: unknown, sig
   throw refusal({ error: `${what}: after: the cursor ${cursor} is past the end of the log, so ${cause}` });
 }
 
-export async function* events(
-  link: Link,
-  filter: EventFilter,
-  options: EventsOptions,
-): AsyncGenerator<TreeEvent, void, undefined> {
+async function startOf(link: Link, options: EventsOptions): Promise<number> {
   checkOptions('events', options, ['after', 'follow', 'signal']);
   requireStore(link, 'events');
   const { after = '0', follow = true, signal } = options;
   if (typeof follow !== 'boolean') throw refusal({ error: 'events: follow: expected true or false' });
-  const reader = new LogReader(link, filter, await rowOfCursor(link, 'events', after, signal), signal);
-  try {
-    do {
-      for (const stored of await reader.read()) {
-        signal?.throwIfAborted();
-        const event = await filledEvent(link, stored, signal);
-        if (event) yield event;
-      }
-    } while (follow ? await reader.waitForMore() : !reader.isCaughtUp);
-  } finally {
-    reader.close();
-  }
+  return rowOfCursor(link, 'events', after, signal);
+}
+
+export function events(
+  link: Link,
+  filter: EventFilter,
+  options: EventsOptions,
+): AsyncGenerator<TreeEvent, void, undefined> {
+  // `now` is the time of the call, though a generator does nothing until it is read. That is also when it fails.
+  const start = startOf(link, options);
+  start.catch(() => {});
+  return (async function* () {
+    const after = await start;
+    const { follow = true, signal } = options;
+    const reader = Object.assign(new LogReader(link, filter, after, signal), { isPatient: follow });
+    try {
+      do {
+        for (const stored of await reader.read()) {
+          signal?.throwIfAborted();
+          const event = await filledEvent(link, stored, signal, follow);
+          if (event) yield event;
+        }
+      } while (follow ? await reader.waitForMore() : !reader.isCaughtUp);
+    } finally {
+      reader.close();
+    }
+  })();
 }

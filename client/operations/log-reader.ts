@@ -39,6 +39,8 @@ function merged(events: StoredEvent[]): StoredEvent[] {
 export class LogReader {
   /** The last `read` reached the end of the log. */
   isCaughtUp = false;
+  /** It sits out any fault that may pass, however long. Once it has waited, it always does. */
+  isPatient = false;
   readonly #shared: Shared;
   readonly #bell = new Bell();
   readonly #over = new AbortController();
@@ -56,10 +58,10 @@ export class LogReader {
     sharedByLink.set(link, this.#shared);
   }
 
-  /** The next events, which may be none. Once it has waited, it sits out any fault that may pass. */
+  /** The next events, which may be none. */
   async read(): Promise<StoredEvent[]> {
     const wasWoken = this.#bell.reset();
-    const options = { signal: this.signal, isPatient: this.#isListening };
+    const options = { signal: this.signal, isPatient: this.isPatient || this.#isListening };
     const { rows, through } = await useStore(this.link, () => this.#page(wasWoken), options);
     const events = rows.flatMap(eventsIn).filter(({ seq }) => seq > this.cursor && seq <= through);
     this.cursor = Math.max(this.cursor, through);

@@ -1,5 +1,7 @@
 // One turn's events. They come from the event log if the client has the store and the turn is in it.
 import type { TreeEvent } from '../../transcripts/events/public.ts';
+import type { StoredEvent } from '../../transcripts/events/rows.ts';
+import { failedResult } from '../../workflows/protocol/blanks.ts';
 import { EVENT_KEY } from '../../workflows/protocol/events.ts';
 import type { Feed } from '../../workflows/protocol/queries.ts';
 import { hasCode } from '../errors.ts';
@@ -14,8 +16,8 @@ import { checkOptions, checkTurn } from './input.ts';
 import { LogReader } from './log-reader.ts';
 import { polledStream, type StreamEvent } from './polled-stream.ts';
 import { wholeRequest, wholeResult } from './read.ts';
-import { explained } from './survey.ts';
-import { progressOf } from './wait.ts';
+import { explained, inspect } from './survey.ts';
+import { ID_TAKEN, progressOf, withTermination } from './wait.ts';
 
 export interface StreamOptions {
   /** Default: the turn under way, else the last, else the first. */
@@ -26,6 +28,12 @@ export interface StreamOptions {
 
 /** A handle that is terminated logs nothing, so after this much silence the server is asked. */
 export const SILENCE_MS = 2_000;
+
+/**
+ * When the handle itself is asked. A `pending` in the log may not be confirmed yet, or may have had its answer. And a
+ * handle whose writes fail has its Result all the same.
+ */
+const ASK_MS = { pending: 25, silent: 30_000, longest: 120_000 };
 
 /** Null while the server or the workers are away. */
 export function unlessAway<T>(asking: Promise<T>): Promise<T | null> {
@@ -93,6 +101,18 @@ function narrower(): (event: TreeEvent) => StreamEvent[] {
   };
 }
 
+async function feedOf(source: Source, turn: number): Promise<Pick<Feed, 'result' | 'requests'>> {
+  const seen = await inspect(source, (signal) => query(source, 'coppice.feed', { turn }, signal), source.signal);
+  const { run, result } = withTermination(source, turn, seen);
+  if (run === source.run) return { result, requests: seen.answer?.requests ?? [] };
+  return { result: failedResult(source, turn, 'error', ID_TAKEN), requests: [] };
+}
+
+async function restOf(reader: LogReader): Promise<StoredEvent[]> {
+  const rest = await reader.read();
+  return reader.isCaughtUp ? rest : [...rest, ...(await restOf(reader))];
+}
+
 async function* loggedStream(
   source: Source,
   turn: number,
@@ -107,43 +127,48 @@ async function* loggedStream(
       yield { type: 'request', request: await wholeRequest(source, request) };
     }
   }
+  /** The last Result in the log, while nothing there says that the turn has gone on. */
   let pending: Feed['result'] = null;
-  let [mayHaveRequests, isOver] = [false, false];
+  let mayHaveRequests = false;
+  let [askAt, askAfterMs] = [Date.now() + ASK_MS.silent, ASK_MS.silent];
+  const askIn = (ms: number): void => void ([askAt, askAfterMs] = [Date.now() + ms, ms]);
   for (;;) {
     for (const stored of await reader.read()) {
       signal?.throwIfAborted();
-      mayHaveRequests ||= stored.type === 'request';
-      if (stored.handle !== handle || stored.turn !== turn) continue;
-      mayHaveRequests ||= stored.type === 'turn';
-      if (stored.type === 'result') {
-        if (stored.result.status !== 'pending')
-          return yield { type: 'result', result: await wholeResult(source, stored.result) };
-        pending = stored.result;
-      } else if (stored.type !== 'turn') {
+      mayHaveRequests ||= stored.type === 'request' || stored.type === 'turn';
+      const isOwn = stored.handle === handle && stored.turn === turn;
+      if (isOwn || (stored.type === 'request-closed' && stored.id === pending?.pending?.id)) pending = null;
+      if (!pending) askIn(ASK_MS.silent);
+      if (!isOwn || stored.type === 'turn') continue;
+      if (stored.type !== 'result') {
         const event = await filledEvent(link, stored, signal);
         if (event) yield* narrow(event);
-      }
+      } else if (stored.result.status === 'pending') {
+        [pending, askAt, askAfterMs] = [stored.result, 0, ASK_MS.pending];
+      } else return yield { type: 'result', result: await wholeResult(source, stored.result) };
     }
     if (!reader.isCaughtUp) continue;
-    if (mayHaveRequests)
-      yield* tell(
-        (await openRequestEvents(source)).flatMap((event) => (event.type === 'request' ? event.request : [])),
-      );
-    mayHaveRequests = false;
-    if (pending) {
-      // An answer may have been taken that is not in the log yet.
-      const feed = await unlessAway(query(source, 'coppice.feed', { turn }, signal));
-      const result = feed ? feed.result : pending;
-      pending = null;
-      yield* tell(feed?.requests ?? []);
-      isOver = await hasEnded(source);
-      if (result?.status === 'pending' && !isOver)
-        return yield { type: 'result', result: await wholeResult(source, result) };
-      if (isOver) continue;
+    if (mayHaveRequests) {
+      const open = await openRequestEvents(source);
+      yield* tell(open.flatMap((event) => (event.type === 'request' ? event.request : [])));
     }
-    const last = isOver && (await unlessAway(progressOf(source, turn, signal)))?.result;
-    if (last) return yield { type: 'result', result: await wholeResult(source, last) };
-    if (!(await reader.waitForMore(SILENCE_MS))) isOver = await hasEnded(source);
+    mayHaveRequests = false;
+    if (Date.now() >= askAt) {
+      const asked = await unlessAway(explained(source, feedOf(source, turn)));
+      const result: Feed['result'] = asked ? asked.result : pending;
+      yield* tell(asked?.requests ?? []);
+      if (result) {
+        // What led to it may have reached the log meanwhile.
+        for (const stored of await restOf(reader)) {
+          const event = stored.handle === handle && stored.turn === turn && (await filledEvent(link, stored, signal));
+          if (event) yield* narrow(event);
+        }
+        return yield { type: 'result', result: await wholeResult(source, result) };
+      }
+      askIn(Math.min(2 * askAfterMs, ASK_MS.longest));
+    }
+    const waitMs = Math.min(SILENCE_MS, askAt - Date.now());
+    if (!(await reader.waitForMore(waitMs)) && (await hasEnded(source))) askAt = 0;
   }
 }
 

@@ -1,5 +1,5 @@
 // Waiting is a query, repeated whenever the handle's history shows that its answer may have changed.
-import { failedResult } from '../../workflows/protocol/blanks.ts';
+import { failedResult, resultIsGone } from '../../workflows/protocol/blanks.ts';
 import { EVENT_KEY } from '../../workflows/protocol/events.ts';
 import type { Progress, WireResult } from '../../workflows/protocol/queries.ts';
 import type { Result } from '../../workflows/protocol/types.ts';
@@ -19,6 +19,8 @@ export interface WaitOptions {
   /** Gives the status `timeout` after this long, and stops nothing. */
   timeoutMs?: number;
 }
+
+export const ID_TAKEN = 'the tree ended, and a new one has taken its id';
 
 /** However short the timeout, a result that is already there, or the news of a missing worker, gets this long. */
 const FIRST_ANSWER_MS = 8_000;
@@ -97,7 +99,7 @@ export function nextResult(
       changed = false;
       const progress = await patiently(() => progressOf(target, turn, signal), signal);
       if (run && progress.run !== run) {
-        return { run, result: failedResult(target, turn, 'error', 'the tree ended, and a new one has taken its id') };
+        return { run, result: failedResult(target, turn, 'error', ID_TAKEN) };
       }
       if (progress.result) return { run: progress.run, result: progress.result };
     }
@@ -123,10 +125,9 @@ export async function wait(target: Target, options: WaitOptions, begun = false):
   };
   const first = await link.race([begin, after(Math.max(timeoutMs, FIRST_ANSWER_MS), () => null)]);
   if (!first) return timedOut(options.turn ?? 0);
-  // A handle keeps only its latest results, and gives an error for any other.
-  const mayBeGone = first.result?.status === 'error' && first.result.turns === 0;
+  const isGone = first.result?.error?.startsWith(resultIsGone(first.turn));
   const key = EVENT_KEY.result(target.handle, first.turn);
-  const [logged] = mayBeGone ? await findEvents({ ...target, run: first.run }, [key]) : [];
+  const [logged] = isGone ? await findEvents({ ...target, run: first.run }, [key]) : [];
   const result =
     (logged?.type === 'result' ? logged.result : undefined) ??
     first.result ??

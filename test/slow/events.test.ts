@@ -350,3 +350,38 @@ test('a role that may not make the tables of events runs trees all the same, and
   await chat.run('again');
   expect(ofType(await soFar(chat), 'turn')).toMatchObject([{ prompts: ['again'] }]);
 });
+
+test('a stream ends at an approval that is confirmed late, since it lies deep in the tree', async () => {
+  const pay = toolOf(() => 'paid', { needsApproval: true });
+  const { coppice } = await withStore({ agents: [caller('peer', [call('pay')], { tools: { pay } })] });
+  const tree = await coppice.start();
+  const deep = await (await (await tree.spawn('peer')).spawn('peer')).spawn('peer');
+  await deep.wake('go');
+  const { result } = (await all(deep.stream({ turn: 1 }))).at(-1);
+  expect(result).toEqual(await deep.wait());
+  await tree.answer({ id: result.pending.id, ok: true });
+  expect((await all(deep.stream())).at(-1).result).toMatchObject({ status: 'done', text: 'paid' });
+});
+
+test('each answer of a sub-agent in the background is a result of the call that started it', async () => {
+  const helper = scripted('helper', ({ prompt }) => `heard ${prompt}`);
+  const lead = scripted(
+    'lead',
+    ({ prompt, results, notices }) => {
+      if (results.length + notices.length > 0) return 'ok';
+      const start = call('task', { agent: 'helper', prompt, background: true });
+      return { toolCalls: [prompt === 'one' ? start : call('task_send', { id: 'helper.1', text: prompt })] };
+    },
+    { team: [helper], background: true },
+  );
+  const { coppice, id } = await withStore({ agents: [lead] });
+  const chat = await coppice.open('lead', { id });
+  const seen = watch(chat);
+  const ofTask = () => ofType(seen, 'tool-result').filter(({ name }) => name === 'task');
+  await chat.run('one');
+  await until(() => lead.model.calls.some(({ notices }) => notices.length > 0));
+  await chat.run('two');
+  await until(() => ofTask().length === 3);
+  expect(ofTask()).toMatchObject([{ background: 'helper.1' }, { output: 'heard one' }, { output: 'heard two' }]);
+  expect(ofType(seen, 'child')).toMatchObject([{ toolCallId: ofTask()[0].id }]);
+});

@@ -19,11 +19,13 @@ const ROOM: Partial<Record<JobName, number>> = {
   review: 2 * KiB,
   partial: 0,
 };
+/** These move the transcript's position, and write it themselves. */
+const MOVERS = ['model', 'save', 'partial'] as const;
 /** While the log fails, the record must still fit in a payload. */
 const KEPT_BYTES = 512 * KiB;
 const RETRY_MS = { first: 500, longest: 300_000 };
-/** Half a minute of pauses, beside the tries themselves. */
-const FAILURES_BEFORE_CLOSE = 7;
+/** Half a minute's worth, unless a save has waited for longer than that already. */
+const FAILURES_BEFORE_CLOSE = { usual: 7, afterSave: 2 };
 
 /** It may wait for long on another task queue. */
 const roomOf = (job: Job): number | undefined => (job.name === 'tool' && job.input.taskQueue ? 0 : ROOM[job.name]);
@@ -49,36 +51,41 @@ export function riderOf(h: HandleRecord, job: Job): LogRider | undefined {
   const { log } = h;
   const events = job.name === 'log' ? log.outbox.slice(0, Math.max(1, thatFit(h, room).length)) : thatFit(h, room);
   job.carries = log.written + events.length;
-  // Those jobs write the position themselves, and move it.
-  const position = job.name === 'log' && !hasJob(h, 'model', 'save', 'partial') && h.agent ? positionOf(h) : undefined;
-  if (job.name === 'log') delete log.isPositionDue;
+  const position = job.name === 'log' && !hasJob(h, ...MOVERS) && h.agent ? positionOf(h) : undefined;
   return { job: job.id, turn: log.turn, steers: log.steers, ...(events.length > 0 && { events }), position };
+}
+
+function giveUpFrom(h: HandleRecord, index: number): void {
+  const { length } = h.log.outbox.splice(index);
+  if (length > 0) trace(h, `gave up ${length} events that it could not write`);
 }
 
 /** `outcome` is null if the job failed. */
 export function hearCarrier(h: HandleRecord, job: Job, outcome: Logged | null, error: string): void {
   const { log } = h;
   if (job.carries === undefined) return;
+  const hasPosition = job.name !== 'tool' && job.name !== 'review';
   if (outcome?.isLogged) {
+    if (hasPosition && job.id > (log.staleThrough ?? Infinity)) delete log.staleThrough;
     log.written += log.outbox.splice(0, Math.max(0, job.carries - log.written)).length;
     Object.assign(log, { failures: 0, retryAt: undefined });
     return;
   }
-  if (job.name !== 'tool' && job.name !== 'review') log.isPositionDue = true;
+  if (hasPosition) log.staleThrough = h.counters.job;
   if (job.name !== 'log') return;
   if (log.failures === 0) trace(h, `could not write its events: ${error}`);
   log.retryAt = h.now + Math.min(RETRY_MS.first * 2 ** log.failures++, RETRY_MS.longest);
-  const dropped = log.outbox.splice(thatFit(h, KEPT_BYTES).length).length;
-  if (dropped > 0) trace(h, `gave up ${dropped} events that it could not write`);
+  giveUpFrom(h, thatFit(h, KEPT_BYTES).length);
 }
 
 export function advanceLog(h: HandleRecord): void {
   noteRequests(h);
   const { log } = h;
-  if ((log.outbox.length === 0 && !log.isPositionDue) || hasJob(h, 'log')) return;
-  if (h.closing && log.failures >= FAILURES_BEFORE_CLOSE) {
-    log.written += log.outbox.splice(0).length;
-    return void Object.assign(log, { retryAt: undefined, isPositionDue: undefined });
+  const isPositionDue = log.staleThrough !== undefined && !hasJob(h, ...MOVERS);
+  if ((log.outbox.length === 0 && !isPositionDue) || hasJob(h, 'log')) return;
+  if (h.closing && log.failures >= FAILURES_BEFORE_CLOSE[h.storeFault ? 'afterSave' : 'usual']) {
+    giveUpFrom(h, 0);
+    return void Object.assign(log, { retryAt: undefined, staleThrough: undefined });
   }
   const waiting = h.jobs.filter((job) => !job.started && roomOf(job) !== undefined);
   const isCarried =
@@ -88,7 +95,7 @@ export function advanceLog(h: HandleRecord): void {
           waiting.reduce((a, b) => ((roomOf(b) ?? 0) < (roomOf(a) ?? 0) ? b : a)),
         )
       : h.jobs.some(({ carries }) => carries === log.written + log.outbox.length);
-  if (isCarried || h.now < (log.retryAt ?? 0)) return;
+  if ((isCarried && !isPositionDue) || h.now < (log.retryAt ?? 0)) return;
   delete log.retryAt;
   addJob(h, 'log', null);
 }

@@ -98,8 +98,8 @@ const HEARERS: { [Name in JobName]: Hearer<Name> } = {
     releaseReservations(h);
     for (const event of outcome.isLogged ? [] : eventsOfAttempt(job.input, outcome, false, h.now))
       noteEvent(h, event, { isCertain: job.started || undefined });
-    if (endingOf(h.turn) && job.started && outcome.kind === 'failed' && (!heard || outcome.text?.bytes))
-      keepPartial(h, job.input, outcome.text);
+    if (endingOf(h.turn) && job.started && outcome.kind === 'failed' && outcome.text?.bytes !== 0)
+      keepPartial(h, h.turn, job.input, outcome.text);
     // A turn that is stopping has to stop the calls of a reply that still came.
     const ending = hearModel(h, h.turn, job.input, outcome) ?? endingOf(h.turn);
     if (ending) endTurn(h, ending);

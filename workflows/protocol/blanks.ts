@@ -33,3 +33,6 @@ export function failedResult(
 ): Result {
   return { tree, handle, turn, status, isError: true, error, text: '', turns: 0, totalTokens: 0 };
 }
+
+/** Starts the error that a handle gives for a turn that is no longer among its latest. */
+export const resultIsGone = (turn: number): string => `the result of turn ${turn} is gone`;

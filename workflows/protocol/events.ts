@@ -75,7 +75,9 @@ export const EVENT_KEY = {
   pending: (handle: string, turn: number): string => `${handle} pending ${turn}/`,
   request: (id: string): string => `request ${id}`,
   closed: (id: string): string => `request ${id} closed`,
-  call: ({ step, index }: CallRef, what: 'call' | 'result' | 'away'): string => `${step}.${index} ${what}`,
+  call: ({ step, index }: CallRef, what: 'call' | 'away'): string => `${step}.${index} ${what}`,
+  /** `turn` tells apart the results of a child that stays. */
+  callResult: ({ step, index }: CallRef, turn = 0): string => `${step}.${index} result ${turn}`,
   /** That of the attempt's `model-call`. No delta of it is written afterwards. */
   attemptEnd: (attemptId: string): string => `${attemptId} end`,
   deltas: (attemptId: string): string => `${attemptId}/`,
@@ -93,24 +95,24 @@ export function eventsOfAttempt(job: ModelJob, outcome: ModelOutcome, isStreamed
   const error = 'error' in outcome ? outcome.error : undefined;
   const wasPaidFor = error === undefined || Object.keys(usage.byModel).length > 0;
   const text = !isStreamed && (outcome.kind === 'reply' || outcome.kind === 'failed') ? outcome.text : undefined;
+  const unless = EVENT_KEY.attemptEnd(id);
+  // A call that waits for an allowance keeps its number.
+  const once = outcome.kind === 'retry' && !wasPaidFor ? `${id} ${now}` : id;
   const events: Keyed[] = [];
-  if (text || (outcome.kind === 'retry' && wasPaidFor)) events.push({ type: 'reset', key: `${id} reset` });
-  if (text?.bytes) events.push({ type: 'text', key: `${id} text`, text: { ...text, ...(text.ref && SEE_REF) } });
-  if (wasPaidFor) {
-    const isSummary = outcome.kind === 'compacted' || undefined;
-    events.push({ type: 'model-call', key: EVENT_KEY.attemptEnd(id), usage, error, isSummary });
-  }
-  if (outcome.kind === 'retry') {
-    const until = now + outcome.afterMs;
-    // A call that waits for an allowance keeps its number.
-    events.push({ type: 'retry', key: `${id} retry${wasPaidFor ? '' : ` ${until}`}`, cause: outcome.error, until });
-  }
-  const guarded = events.map((event) => ({ ...event, unless: EVENT_KEY.attemptEnd(id) }));
-  const calls = (outcome.kind === 'reply' ? outcome.calls : []).map((_, index): Keyed => {
+  if (text || (outcome.kind === 'retry' && (wasPaidFor || !isStreamed)))
+    events.push({ type: 'reset', key: `${once} reset`, unless });
+  if (text?.bytes)
+    events.push({ type: 'text', key: `${id} text`, text: { ...text, ...(text.ref && SEE_REF) }, unless });
+  const isSummary = outcome.kind === 'compacted' || undefined;
+  if (wasPaidFor) events.push({ type: 'model-call', key: unless, usage, error, isSummary });
+  if (outcome.kind === 'retry')
+    events.push({ type: 'retry', key: `${once} retry`, cause: outcome.error, until: now + outcome.afterMs, unless });
+  for (const index of outcome.kind === 'reply' ? outcome.calls.keys() : []) {
     const call = { step: job.entry, index };
-    return { type: 'tool-call', key: EVENT_KEY.call(call, 'call'), call };
-  });
-  return [...guarded, ...calls];
+    // The calls of an attempt that was given up for lost run only if a later try finds them in the store.
+    events.push({ type: 'tool-call', key: EVENT_KEY.call(call, 'call'), call, ...(isStreamed && { unless }) });
+  }
+  return events;
 }
 
 const SEE_REF = { text: '', cut: true } as const;

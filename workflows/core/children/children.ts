@@ -197,7 +197,7 @@ export function hearEnded(h: HandleRecord, child: Child): void {
   child.stage = 'salvage';
   trace(h, `${idOf(h, child)} was terminated`);
   for (const { request } of child.requests)
-    noteEvent(h, closingOf('withdrawn', { id: request.id, ok: false }), { handle: request.handle });
+    noteEvent(h, closingOf('withdrawn', { id: request.id, ok: false }), { handle: request.handle, turn: 0 });
   release(h, child);
   addJob(h, 'salvage', null, { kind: 'child', id: child.number });
 }

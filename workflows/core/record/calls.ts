@@ -42,7 +42,7 @@ export function finishCall(
 ): void {
   if (h.agent && !isLogged && callAt(h, id)) {
     const call = callRefOf(originOf(h, id));
-    const key = EVENT_KEY.call(call, background ? 'away' : 'result');
+    const key = background ? EVENT_KEY.call(call, 'away') : EVENT_KEY.callResult(call, callAt(h, id)?.away?.turn);
     noteEvent(h, { type: 'tool-result', key, call, result, background }, { isCertain });
   }
   setStage(h, id, { stage: 'done', result });

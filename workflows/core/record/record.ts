@@ -147,8 +147,8 @@ export interface Log extends Stretch {
   written: number;
   /** The ids of the handle's own requests that the log has as open, or will have. */
   requests: string[];
-  /** The store's copy of the transcript's position may be out of date. */
-  isPositionDue?: true;
+  /** The store's copy of the transcript's position is out of date, until a job with a higher id has written it. */
+  staleThrough?: number;
   /** Counts the `log` jobs that have failed in a row. The next waits until `retryAt`. */
   failures: number;
   retryAt?: number;
@@ -266,6 +266,8 @@ export interface Away extends Origin {
   id: number;
   /** The id that the model knows it by. */
   name: string;
+  /** Set if it stands for the result of this turn of a kept child. */
+  turn?: number;
   stopped?: Ending;
   isQuiet?: true;
 }

@@ -53,10 +53,16 @@ export function startInBackground(h: HandleRecord, id: number, task: Delegation,
 }
 
 /** Each result of a kept child takes the way of any other task's, as a call of its own. */
-export function callForResult(h: HandleRecord, child: Child): number | undefined {
+export function callForResult(h: HandleRecord, child: Child, turn: number): number | undefined {
   if (!child.kept) return undefined;
   const { origin, round, reviewed, isStopped } = child.kept;
-  const away = { id: -next(h, 'call'), name: nameOf(child), ...origin, ...(isStopped && { isQuiet: true as const }) };
+  const away = {
+    id: -next(h, 'call'),
+    name: nameOf(child),
+    turn,
+    ...origin,
+    ...(isStopped && { isQuiet: true as const }),
+  };
   h.background.push({ name: 'task', preview: '', round, away, stage: 'delegated', child: child.number, reviewed });
   return away.id;
 }

@@ -115,7 +115,7 @@ export function hearTool(h: HandleRecord, id: number, { answer }: ToolJob, outco
 
 /** A child has a result, or has ended for the given reason. If a call waited for that, it is done. */
 export function hearTask(h: HandleRecord, child: Child, end: Outcome | string): void {
-  const id = child.kept ? callForResult(h, child) : callIdOf(h, child.number);
+  const id = child.kept ? callForResult(h, child, typeof end === 'string' ? 0 : end.turn) : callIdOf(h, child.number);
   const call = id === undefined ? undefined : callAt(h, id);
   if (id === undefined || call?.stage !== 'delegated') return;
   const { turn } = h;

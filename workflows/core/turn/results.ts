@@ -1,4 +1,5 @@
 // A turn's result: making it, keeping it, and saying when callers may see it.
+import { resultIsGone } from '../../protocol/blanks.ts';
 import { EVENT_KEY } from '../../protocol/events.ts';
 import { INLINE, WINDOWS } from '../../protocol/limits.ts';
 import type { Ending, Outcome, WireRequest } from '../../protocol/messages.ts';
@@ -131,11 +132,13 @@ export function resultOfTurn(h: HandleRecord, turn: number): WireResult | null {
   const final = isClosedForGood(h);
   if (kept) {
     const visible = h.task && isSingleTurn(h) && !h.turn ? final : isConfirmed(h, kept.report);
-    return visible ? toResult(h.tree, kept.outcome) : null;
+    // A caller may read the transcript next, from the store.
+    const isAhead = h.log.staleThrough !== undefined && h.log.failures === 0 && turn >= h.log.turn;
+    return visible && !isAhead ? toResult(h.tree, kept.outcome) : null;
   }
   const blank = { handle: h.id, turn, text: whole(''), turns: 0, totalTokens: 0 };
   if (turn < (h.results[0]?.outcome.turn ?? 0)) {
-    const error = `the result of turn ${turn} is gone: a handle keeps its last ${WINDOWS.results}; see its transcript, or give the client its store option`;
+    const error = `${resultIsGone(turn)}: a handle keeps its last ${WINDOWS.results}; see its transcript, or give the client its store option`;
     return toResult(h.tree, { ...blank, status: 'error', error });
   }
   return final ? toResult(h.tree, { ...blank, ...closedEnding(h) }) : null;

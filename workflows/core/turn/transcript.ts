@@ -115,9 +115,11 @@ export function takeUpRewind(h: HandleRecord, turn: Turn): void {
   trace(h, 'went back to an earlier message');
 }
 
-/** What readers were shown of an aborted reply stays. `text` is unknown if the attempt's worker was lost. */
-export function keepPartial(h: HandleRecord, call: ModelJob, text: TextOrRef | undefined): void {
-  const { head, unsaved, inlineBytes } = call;
+/** What readers were shown of an aborted reply stays. `text` is unknown if a worker was lost. */
+export function keepPartial(h: HandleRecord, turn: Turn, call: ModelJob, text: TextOrRef | undefined): void {
+  const { head, inlineBytes } = call;
+  // The posts go back to the inbox.
+  const unsaved = call.unsaved.filter((item) => hasSeenOpening(h, turn) || !('isOwn' in item) || item.joins);
   addJob(h, 'partial', { entry: newEntryId(h), attemptId: attemptIdOf(call), head, unsaved, text, inlineBytes });
 }
 

@@ -6,6 +6,8 @@ import { addEmptyResult } from '../turn/results.ts';
 
 /** `by` is when running turns are aborted. A second close can only bring it forward. */
 export function beginClosing(h: HandleRecord, reason: CloseReason, by: number): Closing {
+  // The store may be back, so events that have been failing get their tries afresh.
+  if (!h.closing) Object.assign(h.log, { failures: 0, retryAt: undefined });
   h.closing ??= { by, reason, hook: hasHook(h, 'onClose') ? 'due' : 'done', confirm: false };
   h.closing.by = Math.min(h.closing.by, by);
   if (reason === 'reset') h.closing.reason = reason;
@@ -28,7 +30,7 @@ export function advanceClosing(h: HandleRecord): boolean {
   if (h.state === 'closed') return true;
   if (!closing || h.turn || h.children.length > 0 || h.spawns.length > 0 || h.background.length > 0) return false;
   cancelJobs(h, (job) => job.name === 'waitFor' || job.name === 'stash');
-  if (h.jobs.length > 0 || h.log.outbox.length > 0) return false;
+  if (h.jobs.length > 0 || h.log.outbox.length > 0 || h.log.staleThrough !== undefined) return false;
   // An answer's reply has to be in the last report.
   if (h.verbs.some(({ wait }) => wait && wait.until !== 'closed')) return false;
   if (closing.hook === 'due') {
