@@ -54,10 +54,7 @@ export function eventStream(
     // Some servers hold the headers back until the body begins.
     start: (out) => out.enqueue(encoder.encode(':\n\n')),
     async pull(out) {
-      const { done, value } = await source.next().catch((error: unknown) => {
-        if (!gone.signal.aborted) throw error;
-        return { done: true, value: undefined } as const;
-      });
+      const { done, value } = await source.next();
       const lines = done ? ['[DONE]'] : value.map((item) => JSON.stringify(item));
       out.enqueue(encoder.encode(lines.map((line) => `data: ${line}\n\n`).join('') || ':\n\n'));
       if (done) out.close();

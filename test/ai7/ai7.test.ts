@@ -22,7 +22,7 @@ const scratch = await realpath(await mkdtemp(join(tmpdir(), 'coppice-ai7-')));
 
 afterAll(() => rm(scratch, { recursive: true, force: true }));
 
-test('the provider and tracing tests pass with ai 7 on Node 22', async () => {
+test('the provider, tracing and chat tests pass with ai 7 on Node 22', async () => {
   const env = { ...(await withNode(scratch, 22)), COPPICE_TEST_AI7_DIR: scratch };
   await sh(scratch, ['npm', 'install', '--prefix', scratch, ...PACKAGES], env);
   const report = join(scratch, 'report.json');

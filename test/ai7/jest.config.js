@@ -2,6 +2,7 @@
 import { withServer } from '../../jest.config.js';
 
 export const FILES = [
+  'chat-handler',
   'features',
   'providers',
   'stream',
@@ -18,6 +19,6 @@ export default {
   displayName: 'ai 7',
   resolver: '<rootDir>/test/ai7/resolver.cjs',
   setupFilesAfterEnv: ['<rootDir>/test/ai7/check-versions.ts'],
-  testMatch: FILES.map((name) => `<rootDir>/test/{integration,unit/models}/${name}.test.ts`),
+  testMatch: FILES.map((name) => `<rootDir>/test/{integration,slow,unit/models}/${name}.test.ts`),
   testTimeout: 120_000,
 };

@@ -14,9 +14,9 @@ afterEach(async () => {
 
 /** `coppice` has the store, and `storeless` does not. */
 export async function withStore(options) {
-  const { coppice: storeless, client, taskQueue, store: location } = await harness(options);
+  const { coppice: storeless, client, taskQueue, store: location, stopWorker } = await harness(options);
   const store = await openStore(location);
   const coppice = new Coppice({ client, taskQueue, store });
   cleanups.push(() => coppice.close().then(() => store.close()));
-  return { coppice, storeless, client, store, location, id: randomUUID() };
+  return { coppice, storeless, client, store, location, stopWorker, id: randomUUID() };
 }

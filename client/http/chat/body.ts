@@ -2,18 +2,24 @@
 import type { UserContent } from 'ai';
 import { z } from 'zod';
 import { preview } from '../../../workflows/protocol/text.ts';
+import { nestsTooDeeply } from '../../../workflows/protocol/verbs.ts';
 import { HttpRefusal } from '../exchange.ts';
 
 const MAX_PARTS = 100;
-const DATA_URL = /^data:[^,]{0,200};base64,/;
+const DATA_URL = /^data:[^,]{0,200};base64,(?=.)/;
+
+const isInline = (url: string): boolean => DATA_URL.test(url) && !/[^A-Za-z\d+/=]/.test(url.replace(DATA_URL, ''));
 
 const id = z.string().min(1).max(128);
+// Temporal and the store could not tell such an id from another, or would fail on it.
+const chatId = id.refine((text) => text.isWellFormed() && !/\p{Cc}/u.test(text), 'expected printable text');
+const json = z.unknown().refine((value) => !nestsTooDeeply(value), 'it is nested too deeply');
 const answer = z.strictObject({
   id,
   ok: z.boolean(),
   reason: z.string().optional(),
-  data: z.unknown().optional(),
-  input: z.unknown().optional(),
+  data: json.optional(),
+  input: json.optional(),
 });
 const envelope = z.object({
   id,
@@ -32,7 +38,7 @@ const userParts = z
         type: z.literal('file'),
         mediaType: z.string().regex(/^[\w.+-]{1,100}\/[\w.+-]{1,100}$/, 'expected a media type, such as image/png'),
         filename: z.string().max(255).optional(),
-        url: z.string().refine((url) => DATA_URL.test(url), 'expected a data: URL in base64; no other is fetched'),
+        url: z.string().refine(isInline, 'expected a data: URL in base64; no other is fetched'),
       }),
     ]),
   )
@@ -63,8 +69,8 @@ function parsed<T>(schema: z.ZodType<T>, value: unknown, ...path: string[]): T {
   throw new HttpRefusal(400, preview(`${[...path, ...issue.path].join('.') || 'body'}: ${issue.message}`, 300));
 }
 
-export const chatIdOf = (body: unknown): string => parsed(z.object({ id }), body).id;
-export const chatIdIn = (text: string): string => parsed(id, text, 'id');
+export const chatIdOf = (body: unknown): string => parsed(z.object({ id: chatId }), body).id;
+export const chatIdIn = (text: string): string => parsed(chatId, text, 'id');
 
 function promptOf({ id: pageId, parts }: z.infer<typeof message>): PagePrompt {
   if (parts.length > MAX_PARTS) throw new HttpRefusal(400, `message.parts: expected at most ${MAX_PARTS}.`);
@@ -102,7 +108,8 @@ export function postedIn(body: unknown): Posted {
   if (last?.role === 'user' && !given) return { kind: messageId === last.id ? 'edit' : 'send', prompt: promptOf(last) };
 
   const { answers, calls } = answersIn(last?.role === 'assistant' ? last.parts : []);
-  const all = given ? [{ ...answers.find((each) => each.id === given.id), ...given }] : answers;
+  const others = answers.filter((each) => each.id !== given?.id);
+  const all = given ? [{ ...answers.find((each) => each.id === given.id), ...given }, ...others] : answers;
   if (all.length === 0)
     throw new HttpRefusal(400, "message: expected a user's message, or one with an answered approval.");
   return { kind: 'answer', answers: all, replyId: last?.id, calls };

@@ -4,7 +4,7 @@ import type { TreeEvent } from '../../../transcripts/events/public.ts';
 import type { RequestOutcome } from '../../../workflows/protocol/events.ts';
 import type { ChatAgent, ChatRequest } from '../../browser/messages.ts';
 import { type Chat, mayAnswer, type RequestEvent } from './conversation.ts';
-import { errorTextOf, requestData, standInCall, tailOf } from './parts.ts';
+import { errorTextOf, isDeclined, requestData, standInCall, tailOf } from './parts.ts';
 import { StepText } from './step-text.ts';
 
 interface Call {
@@ -28,6 +28,8 @@ export class ReplyChunks {
   readonly #text: StepText;
   readonly #calls = new Map<string, Call>();
   readonly #requests = new Map<string, ChatRequest>();
+  /** For each call whose request has closed, the last chunk that says how it stands. */
+  readonly #closings = new Map<string, UIMessageChunk>();
   /** By their handles. */
   readonly #agents = new Map<string, ChatAgent>();
   readonly #changedAgents = new Set<ChatAgent>();
@@ -80,6 +82,7 @@ export class ReplyChunks {
       case 'tool-progress':
         return this.#output(event.id, { type: 'tool-output-available', output: event.value, preliminary: true });
       case 'tool-result':
+        if (isDeclined(event)) return this.#output(event.id, { type: 'tool-output-denied' });
         return event.isError
           ? this.#output(event.id, { type: 'tool-output-error', errorText: errorTextOf(event.output) })
           : this.#output(event.id, { type: 'tool-output-available', output: event.output });
@@ -100,8 +103,8 @@ export class ReplyChunks {
     const data = requestData(request, await mayAnswer(this.chat, request), own?.toolCallId);
     this.#requests.set(request.id, data);
     if (data.toolCallId) {
-      // In a step of its own, so that a page does not wait for the call that is above it before it sends the answer.
-      if (!own && !this.#isWriting) this.#startStep();
+      // The AI SDK sends answers once no call of the last step is open, so these share a step apart from the call above them.
+      if (!own && !this.#isWriting && !this.#hasOpenStandIn()) this.#startStep();
       // A hook may have changed the input, and a person must see what is going to run.
       this.#show(own ? { ...own, input: request.tool?.input ?? own.input } : { ...standInCall(request), step: null });
       this.#chunks.push({ type: 'tool-approval-request', approvalId: request.id, toolCallId: data.toolCallId });
@@ -116,11 +119,29 @@ export class ReplyChunks {
     this.#chunks.push({ type: 'data-request', id, data: { ...data } });
     const call = this.#calls.get(data.toolCallId ?? '');
     if (!call || call.step === null || call.isAnswered) return;
-    if (outcome === 'answered' && call.toolCallId !== id)
-      return void this.#show({ ...call, input: input ?? call.input });
-    if (outcome === 'withdrawn' && call.toolCallId !== id) return;
-    this.#chunks.push(closingChunk(call.toolCallId, outcome === 'answered'));
-    call.isDenied = outcome === 'answered' ? undefined : true;
+    const { toolCallId } = call;
+    const [isOwn, isApproved] = [toolCallId !== id, outcome === 'answered'];
+    const closing = { ...closingChunk(toolCallId, isApproved), ...(isOwn && isApproved && { preliminary: true }) };
+    this.#closings.set(toolCallId, closing);
+    if (isOwn && outcome === 'withdrawn') return;
+    if (isOwn && isApproved && call.step === this.#step) this.#show({ ...call, input: input ?? call.input });
+    else this.#chunks.push(closing);
+    if (!isApproved) call.isDenied = true;
+  }
+
+  /** Tells a page that has answered too late what became of the request. */
+  retell(id: string): void {
+    const data = this.#requests.get(id);
+    if (!data) return;
+    this.#chunks.push({ type: 'data-request', id, data: { ...data } });
+    const closing = this.#closings.get(data.toolCallId ?? '');
+    if (closing && this.#calls.get(data.toolCallId ?? '')?.step !== null) this.#chunks.push(closing);
+  }
+
+  #hasOpenStandIn(): boolean {
+    return [...this.#requests.values()].some(
+      ({ id, state }) => state === 'open' && this.#calls.get(id)?.step === this.#step,
+    );
   }
 
   #startStep(): void {
@@ -148,7 +169,9 @@ export class ReplyChunks {
     if (!known || known.isDenied || (known.isAnswered && chunk.preliminary)) return;
     const call = known.step === null ? this.#show(known) : known;
     if (!chunk.preliminary) call.isAnswered = true;
-    this.#chunks.push({ ...chunk, toolCallId } as UIMessageChunk);
+    const output = { ...chunk, toolCallId } as UIMessageChunk;
+    if (this.#closings.has(toolCallId)) this.#closings.set(toolCallId, output);
+    this.#chunks.push(output);
   }
 
   #addOfAgent(event: TreeEvent): void {

@@ -28,12 +28,13 @@ export interface Chat {
   agent: string;
   access: ChatAccess;
   resetStep: boolean;
+  onError: (error: Error) => void;
 }
 
 export interface Standing {
   source: Source;
   position: StoredPosition;
-  /** Its workflow has not ended. */
+  /** Neither its workflow nor that of its tree has ended. */
   isLive: boolean;
 }
 
@@ -41,11 +42,12 @@ export type RequestEvent = Extract<TreeEvent, { type: 'request' }>;
 
 /** Null if there is no such conversation yet. */
 export async function standingOf({ target }: Chat): Promise<Standing | null> {
-  const [run, description] = await Promise.all([
+  const [run, description, root] = await Promise.all([
     storedRunOf(target),
     target.link.describe(workflowOf(target)).catch(ifNotFound),
+    target.link.describe(target.tree).catch(ifNotFound),
   ]);
-  const isLive = !!description && isOpen(description);
+  const isLive = [description, root].every((each) => each && isOpen(each));
   const position = run && (await storedPositionOf({ ...target, run }));
   if (position) return { source: { ...target, run }, position, isLive };
   const asked = description && (await positionOf(target).catch(ifNotFound));

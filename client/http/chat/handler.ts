@@ -25,7 +25,7 @@ export interface ChatHandlerOptions {
   maxBodyBytes?: number;
   /** Set it if all pages have version 7.1 or later of the AI SDK, whose streams can take text back. */
   resetStep?: boolean;
-  /** Is told what lies behind a 503. Default: `console.error`. */
+  /** Is told what lies behind a 503, or a stream that had to be given up. Default: `console.error`. */
   onError?: (error: Error) => void;
 }
 
@@ -37,9 +37,15 @@ const UNAVAILABLE = 'The chat is not available now. Try again in a moment.';
 const nothing = (): Response => new Response(null, { status: 204, headers: PRIVATE });
 
 function streamOf(chat: Chat, request: Request, streamed: Streamed): Response {
-  async function* batches(signal: AbortSignal): AsyncGenerator<UIMessageChunk[], void> {
-    if (Array.isArray(streamed)) yield streamed;
-    else yield* replyBatches(chat, { ...streamed.source, signal }, streamed.wanted);
+  async function* batches(signal: AbortSignal): AsyncGenerator<UIMessageChunk[], void, void> {
+    if (Array.isArray(streamed)) return yield streamed;
+    try {
+      yield* replyBatches(chat, { ...streamed.source, signal }, streamed.wanted);
+    } catch (error) {
+      if (signal.aborted) return;
+      chat.onError(error as Error);
+      yield [{ type: 'error', errorText: UNAVAILABLE }];
+    }
   }
   return eventStream(batches, request, UI_STREAM);
 }
@@ -88,18 +94,21 @@ export function chatHandler(options: ChatHandlerOptions): (request: Request) => 
   checkOptions('chatHandler', options, ['coppice', 'agent', 'authorize', 'maxBodyBytes', 'resetStep', 'onError']);
   check(options);
   const { coppice, agent, authorize, maxBodyBytes = DEFAULT_BODY_BYTES, resetStep = false } = options;
+  const { onError = console.error } = options;
   const link = linkOf.get(coppice)!;
   requireStore(link, 'chatHandler');
 
   async function chatOf(request: Request, chatId: string): Promise<Chat> {
     const access = await authorize(request, chatId);
     if (!access) throw new HttpRefusal(403, 'You may not use this chat.');
-    const unknown = typeof access === 'object' ? Object.keys(access).find((key) => !ACCESS_FIELDS.includes(key)) : '';
-    if (unknown !== undefined)
+    // An empty list of rows, a `Response` and an `Error` have no unknown field either, and must let nobody in.
+    const isObject = Object.prototype.toString.call(access) === '[object Object]';
+    if (!isObject || Object.keys(access).some((key) => !ACCESS_FIELDS.includes(key)))
       throw new TypeError(`authorize must give null, or an object with some of ${ACCESS_FIELDS.join(', ')}`);
     const tree = parseTreeId(access.id ?? chatId);
     if (!tree.ok) throw new HttpRefusal(400, tree.error);
-    return { target: { link, tree: tree.value, handle: childIdOf(ROOT, agent, 1) }, agent, access, resetStep };
+    const target = { link, tree: tree.value, handle: childIdOf(ROOT, agent, 1) };
+    return { target, agent, access, resetStep, onError };
   }
 
   async function route(request: Request): Promise<Response> {
@@ -124,7 +133,7 @@ export function chatHandler(options: ChatHandlerOptions): (request: Request) => 
       if (refusal instanceof HttpRefusal) return textResponse(refusal.status, refusal.message);
       if (!(error instanceof CoppiceError)) throw error;
       // Its text can name hosts, and other people's trees.
-      (options.onError ?? console.error)(error);
+      onError(error);
       return textResponse(503, UNAVAILABLE);
     });
 }

@@ -1,6 +1,5 @@
 // A conversation as `UIMessage`s, a page at a time.
 import type { ModelMessage, ToolResultPart } from 'ai';
-import { DECLINED } from '../../../transcripts/entries.ts';
 import { resultDetails } from '../../../transcripts/events/public.ts';
 import type { StoredEvent } from '../../../transcripts/events/rows.ts';
 import { type PlacedMessage, readPlaced } from '../../../transcripts/pages.ts';
@@ -12,7 +11,7 @@ import { fromStore } from '../../operations/from-store.ts';
 import { LogReader } from '../../operations/log-reader.ts';
 import { HttpRefusal } from '../exchange.ts';
 import { type Chat, latestReply, mayAnswer, openRequests, type Standing, standingOf } from './conversation.ts';
-import { errorTextOf, metadataOf, replyIdOf, requestData, standInCall, tailOf } from './parts.ts';
+import { errorTextOf, isDeclined, metadataOf, replyIdOf, requestData, standInCall, tailOf } from './parts.ts';
 
 const PAGE = { usual: 30, largest: 100 };
 const READ_AT_ONCE = 64;
@@ -65,7 +64,7 @@ function withResult(parts: Part[], result: ToolResultPart): void {
   if (!part) return;
   const errorText = errorTextOf(output);
   if (!isError) Object.assign(part, { state: 'output-available', output });
-  else if (!errorText.startsWith(DECLINED)) Object.assign(part, { state: 'output-error', errorText });
+  else if (!isDeclined({ isError, output })) Object.assign(part, { state: 'output-error', errorText });
   else Object.assign(part, { state: 'output-denied', approval: { id, approved: false } });
   const agent = parts.findLast((each) => each.type === 'data-agent' && each.id === id);
   const ended: Partial<ChatAgent> = { status: isError ? 'error' : 'done', text: tailOf(errorText) };
@@ -83,7 +82,7 @@ function addParts(parts: Part[], { role, content }: ModelMessage): void {
     } else if (part.type === 'tool-call') {
       const { toolCallId, toolName, input } = part;
       parts.push({ type: `tool-${toolName}`, toolCallId, state: 'input-available', input });
-      const agent = toolName === 'task' && (input as { agent?: unknown }).agent;
+      const agent = toolName === 'task' && (input as { agent?: unknown } | null)?.agent;
       if (typeof agent === 'string')
         parts.push({ type: 'data-agent', id: toolCallId, data: { agent, toolCallId, status: 'running', text: '' } });
     } else if (part.type === 'tool-result') withResult(parts, part);
@@ -98,16 +97,21 @@ function messageOf({ id, role, members }: Group): ChatMessage {
 }
 
 /** The Result of a turn goes on its last reply. */
-async function addResults({ source }: Standing, messages: ChatMessage[]): Promise<void> {
+async function addResults({ source }: Standing, messages: ChatMessage[], groups: Group[]): Promise<void> {
   const lastOfTurn = new Map(messages.flatMap((each) => (each.metadata?.turn ? [[each.metadata.turn, each]] : [])));
   const keys = [...lastOfTurn.keys()].map((turn) => EVENT_KEY.result(source.handle, turn));
+  // A steer can have begun a reply that is on a later page.
+  const last = groups.findLast(({ role }) => role === 'assistant')?.members[0].stretch;
+  if (last) keys.push(EVENT_KEY.turn(source.handle, last.turn, last.steers + 1));
   for (const event of await findEvents(source, keys)) {
+    if (event.type === 'steer') lastOfTurn.delete(event.turn);
     const message = lastOfTurn.get(event.turn);
     if (message && event.type === 'result') message.metadata = metadataOf(event.result);
   }
 }
 
 async function addRequests(chat: Chat, { source, position }: Standing, messages: ChatMessage[]): Promise<void> {
+  const standIns: Part[] = [];
   for (const { request, toolCallId, handle } of await openRequests(source)) {
     if (messages.at(-1)?.role !== 'assistant')
       messages.push({ id: replyIdOf(position), role: 'assistant', parts: [], metadata: { turn: position.turn } });
@@ -123,9 +127,10 @@ async function addRequests(chat: Chat, { source, position }: Standing, messages:
     const asking = { state: 'approval-requested', approval: { id: request.id } } as const;
     const { toolName, ...call } = standInCall(request);
     if (data.toolCallId && own) Object.assign(own, asking, request.tool && { input: request.tool.input });
-    else if (data.toolCallId) parts.push({ type: 'step-start' }, { type: `tool-${toolName}`, ...call, ...asking });
-    parts.push({ type: 'data-request', id: request.id, data });
+    else if (data.toolCallId) standIns.push({ type: `tool-${toolName}`, ...call, ...asking });
+    (standIns.length > 0 ? standIns : parts).push({ type: 'data-request', id: request.id, data });
   }
+  if (standIns.length > 0) messages.at(-1)?.parts.push({ type: 'step-start' }, ...standIns);
 }
 
 /** Resolves to whether something has happened that a page shows. */
@@ -149,6 +154,8 @@ export async function pageOf(chat: Chat, request: Request): Promise<ChatPage> {
   const limit = /^\d+$/.test(given) ? Number(given) : 0;
   if (limit < 1 || limit > PAGE.largest)
     throw new HttpRefusal(400, `limit: expected a whole number from 1 to ${PAGE.largest}.`);
+  // PostgreSQL would fail on it, which is no fault of the store's.
+  if (before?.includes('\0')) throw new HttpRefusal(400, 'before: expected the `before` of a page.');
   const hasChanged =
     after === undefined || (await untilChanged(chat, await rowOfCursor(link, 'messages', after), request.signal));
   // Taken first, so that what happens while the page is read counts as a change.
@@ -164,7 +171,7 @@ export async function pageOf(chat: Chat, request: Request): Promise<ChatPage> {
     groups.unshift(group);
   }
   const messages = groups.map(messageOf);
-  await addResults(standing, messages);
+  await addResults(standing, messages, groups);
   if (before === undefined && standing.isLive) await addRequests(chat, standing, messages);
   const isBusy = (await latestReply(standing))?.isBusy ?? false;
   return { messages, before: (hasMore && groups[0]?.members[0].id) || null, cursor, isBusy };

@@ -1,4 +1,5 @@
 // What pages and streams both tell a page, so that a reply looks the same after a reload.
+import { DECLINED } from '../../../transcripts/entries.ts';
 import type { Stretch } from '../../../workflows/protocol/events.ts';
 import type { Request, Result } from '../../../workflows/protocol/types.ts';
 import type { ChatMetadata, ChatRequest } from '../../browser/messages.ts';
@@ -8,6 +9,11 @@ const TAIL_CHARS = 500;
 export const replyIdOf = ({ turn, steers }: Stretch): string => `reply-${turn}-${steers}`;
 export const tailOf = (text: string): string => text.slice(-TAIL_CHARS).toWellFormed();
 export const errorTextOf = (output: unknown): string => (typeof output === 'string' ? output : JSON.stringify(output));
+
+/** Such a result has the reason, which may be meant for the agent alone. */
+export function isDeclined({ isError, output }: { isError?: boolean; output?: unknown }): boolean {
+  return !!isError && errorTextOf(output).startsWith(DECLINED);
+}
 
 export function metadataOf({ turn, status, limit, totalTokens, usd }: Result): ChatMetadata {
   return { turn, status, limit, totalTokens, usd };

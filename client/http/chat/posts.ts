@@ -108,7 +108,7 @@ async function answer(
     const told = await send(rootOf(chat.target), 'answer', { ...fields, by: chat.access.by });
     if (!told.ok) throw refused(told);
   }
-  const answers = due.map(({ given }) => given);
+  const { answers } = posted;
   if (reply && posted.replyId === replyIdOf(standing.position))
     return {
       source: standing.source,

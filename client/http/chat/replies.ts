@@ -1,6 +1,7 @@
 // Follows the log for one reply, from its start until its turn has a Result or a steer begins the next.
 import type { UIMessageChunk } from 'ai';
 import type { StoredEvent } from '../../../transcripts/events/rows.ts';
+import { ROOT } from '../../../workflows/protocol/names.ts';
 import type { Result } from '../../../workflows/protocol/types.ts';
 import type { Source } from '../../operations/errands.ts';
 import { filledEvent, filterOf } from '../../operations/events.ts';
@@ -18,7 +19,7 @@ export interface Wanted {
   after: number;
   /** The reply that follows this prompt, in this turn or the next. Default: the first. */
   prompt?: { turn: number; ref?: string };
-  /** The page has the reply up to the row `through`, with these calls, and has just answered some of the `open` requests. */
+  /** The page has the reply up to the row `through`, with these calls, and has just sent answers, of which those to `open` requests count. */
   answered?: { through: number; calls: Set<string>; open: RequestEvent[]; answers: PageAnswer[] };
 }
 
@@ -54,7 +55,7 @@ async function* follow(
   source: Source,
   wanted: Wanted,
   reader: LogReader,
-): AsyncGenerator<UIMessageChunk[]> {
+): AsyncGenerator<UIMessageChunk[], void, void> {
   const { link, handle, signal } = source;
   const chunks = new ReplyChunks(chat);
   let { answered } = wanted;
@@ -71,7 +72,10 @@ async function* follow(
     if (!answered) return;
     for (const event of answered.open) await chunks.open(event);
     chunks.skipTo(answered.calls);
-    for (const { id, ok, input } of answered.answers) chunks.close(id, ok ? 'answered' : 'declined', input);
+    for (const { id, ok, input } of answered.answers) {
+      if (answered.open.some(({ request }) => request.id === id)) chunks.close(id, ok ? 'answered' : 'declined', input);
+      else chunks.retell(id);
+    }
     [answered, isDoubted] = [undefined, true];
   }
   async function last(): Promise<UIMessageChunk[]> {
@@ -101,7 +105,8 @@ async function* follow(
         const event = await filledEvent(link, stored, signal);
         if (event) await chunks.add(event);
         // A page of tools' results can be large.
-        if (!answered && stored.type.startsWith('tool')) yield chunks.take(false);
+        const batch = stored.type.startsWith('tool') ? chunks.take(false) : [];
+        if (!answered && batch.length > 0) yield batch;
       }
     }
     if (!reader.isCaughtUp) continue;
@@ -114,7 +119,8 @@ async function* follow(
     if (await reader.waitForMore(SILENCE_MS)) continue;
 
     yield [];
-    isOver = await hasEnded(source);
+    // A handle outlives a root that was terminated.
+    isOver = (await hasEnded(source)) || (await hasEnded({ ...source, handle: ROOT }));
     // The request that closed may not have been one that the turn waited on.
     const asked = result && (await unlessAway(progressOf(source, result.turn, signal)));
     if (asked) [result, isDoubted] = [asked.result?.status === 'pending' ? asked.result : undefined, false];
@@ -125,7 +131,7 @@ export async function* replyBatches(
   chat: Chat,
   source: Source,
   wanted: Wanted,
-): AsyncGenerator<UIMessageChunk[], void> {
+): AsyncGenerator<UIMessageChunk[], void, void> {
   const reader = new LogReader(source.link, filterOf(source), wanted.after, source.signal);
   try {
     yield* follow(chat, source, wanted, reader);
