@@ -278,7 +278,8 @@ describe('pages', () => {
 
     await settled(chat, ['from elsewhere', 'Started', 'Finished']);
     expect(JSON.stringify(a.model.calls[2].messages)).toMatch(/internal note.*internal figures/);
-    expect(JSON.stringify(chat.messages)).not.toContain('internal');
+    expect(JSON.stringify(chat.messages)).not.toMatch(/internal note|<notices>/);
+    expect(toolsOf(chat)).toMatchObject([{ output: 'internal figures' }]);
   });
 
   test('with `after` a page waits for a change in its own chat', async () => {
@@ -474,12 +475,15 @@ describe('requests', () => {
     await chat.sendMessage({ text: 'and hurry' });
     await settled(chat, ['go', '', 'and hurry', 'Noted']);
     expect(asking(await page())).toHaveLength(1);
+    expect(toolsOf(await page())[0]).toMatchObject({ state: 'output-available', preliminary: true });
     await approve(chat, asking(chat)[0]);
     await chat.sendMessage();
 
     expect([chat.error, toolsOf(chat)[0].state]).toEqual([undefined, 'output-available']);
     follow(chat);
     await settled(chat, ['go', '', 'and hurry', 'Noted', 'Paid']);
+    const { preliminary, output } = toolsOf(await page())[0];
+    expect([preliminary, output]).toEqual([undefined, expect.stringMatching(/^paid/)]);
   });
 
   test('a page and a resumed reply show an open approval with no worker', async () => {

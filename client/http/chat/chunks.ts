@@ -82,6 +82,7 @@ export class ReplyChunks {
       case 'tool-progress':
         return this.#output(event.id, { type: 'tool-output-available', output: event.value, preliminary: true });
       case 'tool-result':
+        if (event.background) return this.#sendAway(event.id, event.output);
         if (isDeclined(event)) return this.#output(event.id, { type: 'tool-output-denied' });
         return event.isError
           ? this.#output(event.id, { type: 'tool-output-error', errorText: errorTextOf(event.output) })
@@ -172,6 +173,13 @@ export class ReplyChunks {
     const output = { ...chunk, toolCallId } as UIMessageChunk;
     if (this.#closings.has(toolCallId)) this.#closings.set(toolCallId, output);
     this.#chunks.push(output);
+  }
+
+  /** Its output stays preliminary until its own result comes, and a request of its gets a part of its own. */
+  #sendAway(toolCallId: string, output: unknown): void {
+    this.#output(toolCallId, { type: 'tool-output-available', output, preliminary: true });
+    const call = this.#calls.get(toolCallId);
+    if (call) call.isAnswered = true;
   }
 
   #addOfAgent(event: TreeEvent): void {

@@ -1,5 +1,5 @@
 // A conversation as `UIMessage`s, a page at a time.
-import type { ModelMessage, ToolResultPart } from 'ai';
+import type { ModelMessage } from 'ai';
 import { resultDetails } from '../../../transcripts/events/public.ts';
 import type { StoredEvent } from '../../../transcripts/events/rows.ts';
 import { type PlacedMessage, readPlaced } from '../../../transcripts/pages.ts';
@@ -9,7 +9,9 @@ import type { ChatAgent, ChatMessage, ChatPage } from '../../browser/messages.ts
 import { filterOf, findEvents, rowOfCursor } from '../../operations/events.ts';
 import { fromStore } from '../../operations/from-store.ts';
 import { LogReader } from '../../operations/log-reader.ts';
+import { mapBounded } from '../../transport/async.ts';
 import { HttpRefusal } from '../exchange.ts';
+import { type AwayResults, awayResults } from './away-results.ts';
 import { type Chat, latestReply, mayAnswer, openRequests, type Standing, standingOf } from './conversation.ts';
 import { errorTextOf, isDeclined, metadataOf, replyIdOf, requestData, standInCall, tailOf } from './parts.ts';
 
@@ -58,20 +60,20 @@ export async function* groupsBackwards(
   }
 }
 
-function withResult(parts: Part[], result: ToolResultPart): void {
-  const { id, output, isError } = resultDetails(result);
+/** The output of a call that goes on in the `background` is preliminary. */
+function withResult(parts: Part[], { id, output, isError, background }: ReturnType<typeof resultDetails>): void {
   const part = parts.findLast((each) => 'toolCallId' in each && each.toolCallId === id);
   if (!part) return;
   const errorText = errorTextOf(output);
-  if (!isError) Object.assign(part, { state: 'output-available', output });
+  if (!isError) Object.assign(part, { state: 'output-available', output, ...(background && { preliminary: true }) });
   else if (!isDeclined({ isError, output })) Object.assign(part, { state: 'output-error', errorText });
   else Object.assign(part, { state: 'output-denied', approval: { id, approved: false } });
   const agent = parts.findLast((each) => each.type === 'data-agent' && each.id === id);
   const ended: Partial<ChatAgent> = { status: isError ? 'error' : 'done', text: tailOf(errorText) };
-  if (agent?.type === 'data-agent') Object.assign(agent.data, ended);
+  if (agent?.type === 'data-agent' && !background) Object.assign(agent.data, ended);
 }
 
-function addParts(parts: Part[], { role, content }: ModelMessage): void {
+function addParts(parts: Part[], { role, content }: ModelMessage, away: AwayResults): void {
   if (role === 'assistant') parts.push({ type: 'step-start' });
   for (const part of typeof content === 'string' ? [{ type: 'text', text: content } as const] : content) {
     if (part.type === 'text' || part.type === 'reasoning') {
@@ -85,13 +87,14 @@ function addParts(parts: Part[], { role, content }: ModelMessage): void {
       const agent = toolName === 'task' && (input as { agent?: unknown } | null)?.agent;
       if (typeof agent === 'string')
         parts.push({ type: 'data-agent', id: toolCallId, data: { agent, toolCallId, status: 'running', text: '' } });
-    } else if (part.type === 'tool-result') withResult(parts, part);
+    } else if (part.type === 'tool-result') withResult(parts, away.get(part.toolCallId) ?? resultDetails(part));
   }
 }
 
-function messageOf({ id, role, members }: Group): ChatMessage {
+async function messageOf({ source }: Standing, { id, role, members }: Group): Promise<ChatMessage> {
   const parts: Part[] = [];
-  for (const { message } of members) addParts(parts, message);
+  const away = await awayResults(source, members);
+  for (const { message } of members) addParts(parts, message, away);
   const turn = role === 'assistant' ? members[0].stretch?.turn : undefined;
   return { id, role, parts, ...(turn && { metadata: { turn } }) };
 }
@@ -170,7 +173,7 @@ export async function pageOf(chat: Chat, request: Request): Promise<ChatPage> {
     if ((hasMore = groups.length === limit)) break;
     groups.unshift(group);
   }
-  const messages = groups.map(messageOf);
+  const messages = await mapBounded(groups, (group) => messageOf(standing, group));
   await addResults(standing, messages, groups);
   if (before === undefined && standing.isLive) await addRequests(chat, standing, messages);
   const isBusy = (await latestReply(standing))?.isBusy ?? false;
