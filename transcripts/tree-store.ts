@@ -6,6 +6,9 @@ import { type TextOrRef, textOrRef, textBytes, whole } from '../workflows/protoc
 import { type StepEntry, type TextEntry, textOfReply } from './entries.ts';
 import type { Entry, Store, StoreScope } from '../store/store.ts';
 
+/** So that a long chain is never in memory twice, as text and parsed. */
+const LINKS_AT_ONCE = 64;
+
 function missingEntry(id: string): Error {
   const rule =
     "All the workers of a task queue must share one store, and a restored one must be as new as Temporal's data";
@@ -110,10 +113,17 @@ export class TreeStore {
   }
 
   /** The chain up to `head`, oldest first: what comes after `after` if that is on it, and at most the last `limit`. */
-  async links(head: string, after: string | null, limit?: number): Promise<ChainLink[]> {
-    const entries = await this.store.chain(this.scope, head, after, limit);
-    if (!entries[0]) throw missingEntry(head);
-    return entries.map(linkOf);
+  async links(head: string, after: string | null, limit = Infinity): Promise<ChainLink[]> {
+    const slices: ChainLink[][] = [];
+    for (let [last, left]: [string | null, number] = [head, limit]; last !== null && left > 0; left -= LINKS_AT_ONCE) {
+      const slice: ChainLink[] = (await this.store.chain(this.scope, last, after, Math.min(left, LINKS_AT_ONCE))).map(
+        linkOf,
+      );
+      if (!slice[0]) throw missingEntry(last);
+      slices.push(slice);
+      last = slice[0].prev === after ? null : slice[0].prev;
+    }
+    return slices.reverse().flat();
   }
 
   async link(id: string): Promise<ChainLink | undefined> {
