@@ -3,12 +3,14 @@ import { call, caller, scripted, task, times, toolOf } from '../support/agents.t
 import { PRICES } from '../support/billing.ts';
 import { harness } from '../support/harness.ts';
 
-/** Leaves out workflow tasks, whose number depends on which events happen to arrive together. */
+/** Leaves out workflow tasks and writes to the event log, whose numbers depend on which events happen to arrive together. */
 async function eventsOf(client, tree) {
   const ids = (await tree.list()).map(({ id }) => id.replace('root', tree.id));
   const histories = await Promise.all(ids.map((id) => client.workflow.getHandle(id).fetchHistory()));
   const isTask = (event) => Object.keys(event).some((key) => key.startsWith('workflowTask') && event[key]);
-  return histories.flatMap(({ events }) => events).filter((event) => !isTask(event)).length;
+  const isLogWrite = ({ markerRecordedEventAttributes: marker }) =>
+    Buffer.from(marker?.details.data?.payloads[0].data ?? []).includes('coppice.log');
+  return histories.flatMap(({ events }) => events).filter((event) => !isTask(event) && !isLogWrite(event)).length;
 }
 
 test('a pool 100 times the demand adds at most 5% to the events of a fan-out, and an ample maxUsd adds none', async () => {
