@@ -38,9 +38,9 @@ export function countCall(workflow: Workflow, spent: Spent, isLast = false): voi
     // A tool call is spent when it is admitted, which may have been a turn earlier unless that turn waits for it.
     const isAwaited = (each: Workflow) =>
       each.parent!.h.turn?.calls.some((call) => 'child' in call && each.h.id.endsWith(`.${call.child}`));
+    const hasBackground = owner.detached.size > 0 || owner.h.children.some(({ kept }) => kept);
     const isOfTurn =
-      !spent.toolCalls ||
-      (!owner.detached.size && workflow.chain.slice(0, workflow.chain.indexOf(owner)).every(isAwaited));
+      !spent.toolCalls || (!hasBackground && workflow.chain.slice(0, workflow.chain.indexOf(owner)).every(isAwaited));
     const call = { spent, turn: isOfTurn ? latestTurnOf(owner) : -1, usesReserve };
     const { budget, id } = owner.h;
     const ofTurn = owner.calls.filter(({ turn }) => turn === call.turn);
