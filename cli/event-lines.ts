@@ -1,6 +1,7 @@
 // How events read, one to a line. Nothing here does I/O.
 import type { TreeEvent } from '../client/index.ts';
 import { workflowIdOf } from '../workflows/protocol/names.ts';
+import { tokensOf } from '../workflows/protocol/usage.ts';
 import { andDollars, resultSummary } from './render.ts';
 import { brief, count, json, oneLine, type Paint } from './text.ts';
 
@@ -26,8 +27,7 @@ function detailsOf(paint: Paint, event: TreeEvent): string {
     case 'reasoning-delta':
       return json(event.text);
     case 'model-call': {
-      const { input, cacheRead, cacheWrite, output } = event.usage;
-      const spend = `${count(input + cacheRead + cacheWrite + output, 'token')}${andDollars(event.usd)}`;
+      const spend = `${count(tokensOf(event.usage), 'token')}${andDollars(event.usd)}`;
       const failure = event.error === undefined ? '' : `, failed: ${event.error}`;
       return oneLine(`${event.model}: ${spend}${event.isSummary ? ', for a summary' : ''}${failure}`);
     }

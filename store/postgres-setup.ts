@@ -71,48 +71,46 @@ async function addIfMissing(client: pg.PoolClient, table: string, create: (schem
   }
 }
 
-/** Rethrows the error of a statement on files, saying what to do if the table is missing or closed to this role. */
+/** Rethrows the error of a statement, saying what to do if its table is closed to this role, or missing. */
+function explain(
+  cause: unknown,
+  ifClosed: string,
+  ifMissing: string,
+  Fault: typeof NoEventLog | typeof Error = Error,
+): never {
+  if (codeOf(cause) === NO_PRIVILEGE) throw new Fault(ifClosed, { cause });
+  throw codeOf(cause) === NO_TABLE ? new Fault(ifMissing, { cause }) : cause;
+}
+
 export function explainFilesFault(cause: unknown): never {
   const grant = "GRANT SELECT, INSERT, DELETE ON coppice_files TO the worker's role.";
-  if (codeOf(cause) === NO_PRIVILEGE) {
-    throw new Error(`The store's role may not use the table of files. Have the table's owner run: ${grant}`, { cause });
-  }
-  if (codeOf(cause) !== NO_TABLE) throw cause;
-  throw new Error(
+  explain(
+    cause,
+    `The store's role may not use the table of files. Have the table's owner run: ${grant}`,
     "The store has no table for files, and its role may not create one. Have the store's owner run: " +
       `${filesIn('')} ${grant}`,
-    { cause },
   );
 }
 
-/** The same for a statement on allowances. */
 export function explainLedgerFault(cause: unknown): never {
   const grant =
     "GRANT SELECT, INSERT, UPDATE, DELETE ON coppice_allowances, coppice_allowance_lines TO the worker's role.";
-  if (codeOf(cause) === NO_PRIVILEGE) {
-    throw new Error(`The store's role may not use the tables of allowances. Have their owner run: ${grant}`, { cause });
-  }
-  if (codeOf(cause) !== NO_TABLE) throw cause;
-  throw new Error(
+  explain(
+    cause,
+    `The store's role may not use the tables of allowances. Have their owner run: ${grant}`,
     "The store has no tables for allowances, and its role may not create them. Have the store's owner run: " +
       `${ledgerIn('')} ${grant}`,
-    { cause },
   );
 }
 
-/** The same for a statement on events. */
 export function explainEventsFault(cause: unknown): never {
   const grant =
     "GRANT SELECT, INSERT, UPDATE, DELETE ON coppice_events, coppice_event_counter, coppice_positions TO the worker's role.";
-  if (codeOf(cause) === NO_PRIVILEGE) {
-    throw new NoEventLog(`The store's role may not use the tables of events. Have their owner run: ${grant}`, {
-      cause,
-    });
-  }
-  if (codeOf(cause) !== NO_TABLE) throw cause;
-  throw new NoEventLog(
+  explain(
+    cause,
+    `The store's role may not use the tables of events. Have their owner run: ${grant}`,
     "The store has no tables for events, and its role may not create them. Have the store's owner run:" +
       `${eventsIn('')} ${grant}`,
-    { cause },
+    NoEventLog,
   );
 }

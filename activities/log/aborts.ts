@@ -2,6 +2,7 @@
 // ask: the workflow task that wrote the word may yet fail, so it is Temporal that decides.
 import type { EventStore } from '../../store/events.ts';
 import type { StoreScope } from '../../store/store.ts';
+import { hiddenRow } from '../../transcripts/events/rows.ts';
 import { LogWatch } from '../../transcripts/events/watch.ts';
 import { EVENT_KEY } from '../../workflows/protocol/events.ts';
 
@@ -17,11 +18,8 @@ export class Aborts {
   }
 
   async announce(scope: StoreScope, handle: string, jobs: number[]): Promise<null> {
-    const rows = jobs.map((job) => ({ ...scope, handle, key: EVENT_KEY.abort(handle, job), body: '{}' }));
-    await this.store.append(
-      rows.map((row) => ({ ...row, kind: 'hidden' })),
-      [],
-    );
+    const rows = jobs.map((job) => hiddenRow(scope, handle, EVENT_KEY.abort(handle, job)));
+    await this.store.append(rows, []);
     return null;
   }
 

@@ -19,7 +19,7 @@ export class JobLog implements Source {
   #fault: Error | undefined;
   #isWriting = false;
   #onIdle: (() => void) | undefined;
-  readonly #toFold: string[] = [];
+  readonly #toFold = new Set<string>();
 
   constructor(
     private readonly writer: EventWriter,
@@ -55,7 +55,7 @@ export class JobLog implements Source {
   }
 
   foldAfterwards(attemptId: string): void {
-    this.#toFold.push(attemptId);
+    this.#toFold.add(attemptId);
   }
 
   /** Where the transcript ends before this job has stored its entry, or after. */

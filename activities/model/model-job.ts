@@ -128,9 +128,7 @@ async function attempt(
 
 function providerEvents(step: string, { reply }: StepEntry): Keyed[] {
   return (reply ? partsOfMessage(reply) : []).flatMap((each, part) =>
-    isProviders(each) && (each.type === 'tool-call' || each.type === 'tool-result')
-      ? { type: 'provider-part', key: `${step} part ${part}`, step, part }
-      : [],
+    isProviders(each) ? { type: 'provider-part', key: `${step} part ${part}`, step, part } : [],
   );
 }
 

@@ -1,6 +1,6 @@
 // Stores what an aborted attempt had written, as a reply of text alone.
 import type { StepEntry } from '../../transcripts/entries.ts';
-import { shownText } from '../../transcripts/events/rows.ts';
+import { hiddenRow, shownText } from '../../transcripts/events/rows.ts';
 import { EVENT_KEY } from '../../workflows/protocol/events.ts';
 import type { JobInput, JobOutcome, Scope } from '../../workflows/protocol/jobs.ts';
 import { textOrRef } from '../../workflows/protocol/text.ts';
@@ -17,8 +17,7 @@ export async function keepPartial(
   const { events } = conversations.store;
   async function endLostAttempt(): Promise<string> {
     // Its worker may yet be writing.
-    const key = EVENT_KEY.attemptEnd(attemptId);
-    await events.append([{ ...store.scope, handle: scope.handle, key, kind: 'hidden', body: '{}' }], []);
+    await events.append([hiddenRow(store.scope, scope.handle, EVENT_KEY.attemptEnd(attemptId))], []);
     log.foldAfterwards(attemptId);
     return shownText(events, store.scope, attemptId);
   }

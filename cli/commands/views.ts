@@ -1,6 +1,7 @@
 // The commands that only look.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Coppice, type Handle, type TranscriptMessage } from '../../client/index.ts';
+import { LARGEST_PAGE } from '../../client/operations/transcript.ts';
 import { ROOT, workflowIdOf } from '../../workflows/protocol/names.ts';
 import { loadDefinitions, findDefinitions } from '../definitions.ts';
 import { EXIT, UsageError } from '../exit.ts';
@@ -12,8 +13,6 @@ import { draw, note, print } from '../screen.ts';
 import { connect } from '../server.ts';
 import { withContext, type CommonOptions } from '../context.ts';
 import { oneLine } from '../text.ts';
-
-const PAGE = 1_000;
 
 export async function list(options: CommonOptions): Promise<number> {
   const file = options.file && findDefinitions(options.file);
@@ -54,8 +53,9 @@ export async function show(id: string, options: CommonOptions): Promise<number> 
 }
 
 async function allMessages(handle: Handle): Promise<TranscriptMessage[]> {
-  const pages = [await handle.messages({ limit: PAGE })];
-  while (pages[0]?.length === PAGE) pages.unshift(await handle.messages({ limit: PAGE, before: pages[0][0]?.id }));
+  const pages = [await handle.messages({ limit: LARGEST_PAGE })];
+  while (pages[0]?.length === LARGEST_PAGE)
+    pages.unshift(await handle.messages({ limit: LARGEST_PAGE, before: pages[0][0]?.id }));
   return pages.flat();
 }
 

@@ -49,11 +49,16 @@ export async function filledEvent(
   });
 }
 
+/** The number of the log's last row. */
+export function lastRow(link: Link, signal?: AbortSignal): Promise<number> {
+  return useStore(link, ({ events }) => events.last(), { signal });
+}
+
 /** The number of the row that `cursor` names. */
 export async function rowOfCursor(link: Link, what: string, cursor: unknown, signal?: AbortSignal): Promise<number> {
   if (typeof cursor !== 'string' || !/^(now|\d{1,15})$/.test(cursor))
     throw refusal({ error: `${what}: after: "${preview(String(cursor), 80)}" is not an event's cursor, as text` });
-  const last = await useStore(link, ({ events }) => events.last(), { signal });
+  const last = await lastRow(link, signal);
   if (cursor === 'now' || Number(cursor) <= last) return cursor === 'now' ? last : Number(cursor);
   const cause = 'it belongs to another store, or this one was restored from a backup';
   throw refusal({ error: `${what}: after: the cursor ${cursor} is past the end of the log, so ${cause}` });

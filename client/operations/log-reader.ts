@@ -50,7 +50,7 @@ export class LogReader {
     private readonly link: Link,
     private readonly filter: EventFilter,
     /** The number of the last row that has been read. */
-    public cursor: number,
+    private cursor: number,
     private readonly signal?: AbortSignal,
   ) {
     const { events } = requireStore(link, 'events');

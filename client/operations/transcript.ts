@@ -12,7 +12,7 @@ import { readMessages } from './read.ts';
 import { explained, inspect } from './survey.ts';
 
 const DEFAULT_PAGE = 30;
-const LARGEST_PAGE = 1_000;
+export const LARGEST_PAGE = 1_000;
 
 export interface MessagesOptions {
   /** The id of a message. The page ends just before it. Default: the end of the conversation. */

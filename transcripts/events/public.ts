@@ -3,7 +3,7 @@ import type { ToolCallPart, ToolResultPart } from 'ai';
 import { LRUCache } from 'lru-cache';
 import type { CallRef, RequestOutcome } from '../../workflows/protocol/events.ts';
 import type { Answer, ModelUsage, Request, Result } from '../../workflows/protocol/types.ts';
-import { shownUsage } from '../../workflows/protocol/usage.ts';
+import { NO_TOKENS, shownUsage } from '../../workflows/protocol/usage.ts';
 import type { StepEntry, ToolOutput } from '../entries.ts';
 import { withFileData } from '../file-data.ts';
 import { callsOf, outputsOf } from '../messages.ts';
@@ -44,8 +44,6 @@ type Details =
 
 /** Something that has happened in a tree. Later releases may add types. */
 export type TreeEvent = EventFields & Details;
-
-const NO_USAGE: ModelUsage = { input: 0, cacheRead: 0, cacheWrite: 0, output: 0, estimated: 0 };
 
 /** A reply can have a thousand calls, and each has several events. */
 const replies = new LRUCache<string, NonNullable<StepEntry['reply']>>({
@@ -101,7 +99,7 @@ async function detailsOf(store: TreeStore, event: StoredEvent): Promise<Details>
       return { type: 'text-delta', text: await store.fullText(event.text) };
     case 'model-call': {
       const { usageByModel, usdTotal: usd } = shownUsage(event.usage);
-      const [model = '', usage = NO_USAGE] = Object.entries(usageByModel)[0] ?? [];
+      const [model = '', usage = { ...NO_TOKENS }] = Object.entries(usageByModel)[0] ?? [];
       return { ...(own as typeof event), model, usage, ...(usd !== undefined && { usd }) };
     }
     case 'retry':

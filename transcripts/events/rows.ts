@@ -31,6 +31,11 @@ export function rowOf(scope: StoreScope, { key, unless, handle, isCertain, ...ev
   };
 }
 
+/** A mark for workers, which says all by its key. No reader of events gets it. */
+export function hiddenRow(scope: StoreScope, handle: string, key: string): NewEvent {
+  return { ...scope, handle, key, kind: 'hidden', body: '{}' };
+}
+
 /** One event, unless the row is a folded one. */
 export function eventsIn({ body, first, key, ...place }: EventRow): StoredEvent[] {
   const event = JSON.parse(body) as StoredEvent | Folded;

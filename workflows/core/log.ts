@@ -4,6 +4,7 @@ import type { Logged, LogRider, WireEvent } from '../protocol/events.ts';
 import type { JobName } from '../protocol/jobs.ts';
 import { jsonBytes } from '../protocol/text.ts';
 import { addJob, hasJob, trace } from './record/access.ts';
+import { least } from './record/lists.ts';
 import type { HandleRecord, Job } from './record/record.ts';
 import { noteRequests } from './requests/noting.ts';
 import { positionOf } from './turn/transcript.ts';
@@ -36,12 +37,13 @@ function thatFit({ log }: HandleRecord, room: number): WireEvent[] {
   return log.outbox.slice(0, over < 0 ? Infinity : over);
 }
 
-const takesAll = (h: HandleRecord, job: Job): boolean => thatFit(h, roomOf(job) ?? 0).length === h.log.outbox.length;
+const allFit = (h: HandleRecord, room: number): boolean => thatFit(h, room).length === h.log.outbox.length;
 
 /** What it would write has to come after events that it has no room for. A log that fails holds nothing up. */
 export function waitsForLog(h: HandleRecord, job: Job): boolean {
-  if (job.started || job.name === 'log' || roomOf(job) === undefined) return false;
-  return h.log.failures === 0 && hasJob(h, 'log') && !takesAll(h, job);
+  const room = roomOf(job);
+  if (job.started || job.name === 'log' || room === undefined) return false;
+  return h.log.failures === 0 && hasJob(h, 'log') && !allFit(h, room);
 }
 
 /** Notes on the job how many events it takes. */
@@ -87,13 +89,10 @@ export function advanceLog(h: HandleRecord): void {
     giveUpFrom(h, 0);
     return void Object.assign(log, { retryAt: undefined, staleThrough: undefined });
   }
-  const waiting = h.jobs.filter((job) => !job.started && roomOf(job) !== undefined);
+  const leastRoom = least(h.jobs.filter(({ started }) => !started).map(roomOf));
   const isCarried =
-    waiting.length > 0
-      ? takesAll(
-          h,
-          waiting.reduce((a, b) => ((roomOf(b) ?? 0) < (roomOf(a) ?? 0) ? b : a)),
-        )
+    leastRoom !== null
+      ? allFit(h, leastRoom)
       : h.jobs.some(({ carries }) => carries === log.written + log.outbox.length);
   if ((isCarried && !isPositionDue) || h.now < (log.retryAt ?? 0)) return;
   delete log.retryAt;

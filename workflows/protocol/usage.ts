@@ -26,10 +26,11 @@ export interface Usage extends Totals {
 }
 
 const KINDS = ['input', 'cacheRead', 'cacheWrite', 'output', 'estimated', 'nanoUsd', 'priced'] as const;
-const NONE: ModelUsage = { input: 0, cacheRead: 0, cacheWrite: 0, output: 0, estimated: 0 };
+export const NO_TOKENS: Readonly<ModelUsage> = { input: 0, cacheRead: 0, cacheWrite: 0, output: 0, estimated: 0 };
 const BYTES_PER_TOKEN = 4;
 
-const tokensOf = (counts: ModelUsage): number => counts.input + counts.cacheRead + counts.cacheWrite + counts.output;
+export const tokensOf = (counts: ModelUsage): number =>
+  counts.input + counts.cacheRead + counts.cacheWrite + counts.output;
 
 export function noUsage(): Usage {
   return { tokens: 0, toolCalls: 0, nanoUsd: 0, priced: 0, byModel: {} };
@@ -37,7 +38,7 @@ export function noUsage(): Usage {
 
 /** Without `nanoUsd`, its cost is unknown. */
 export function modelUsage(model: string, counts: Partial<ModelUsage>, nanoUsd?: number): Usage {
-  const all = { ...NONE, ...counts };
+  const all = { ...NO_TOKENS, ...counts };
   const tokens = tokensOf(all);
   const money = nanoUsd === undefined ? {} : { nanoUsd, priced: tokens };
   return { ...noUsage(), tokens, ...money, byModel: { [model]: { ...all, ...money } } };
@@ -64,7 +65,7 @@ export function totalsOf(usage: Totals): Totals {
 export function addUsage(total: Usage, part: Usage, times: 1 | -1 = 1): Usage {
   const byModel = { ...total.byModel };
   for (const [model, counts] of Object.entries(part.byModel)) {
-    const sum: ModelTotals = { ...NONE, ...byModel[model] };
+    const sum: ModelTotals = { ...NO_TOKENS, ...byModel[model] };
     for (const kind of KINDS) if (counts[kind]) sum[kind] = (sum[kind] ?? 0) + times * counts[kind];
     byModel[model] = sum;
   }

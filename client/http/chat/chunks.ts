@@ -110,14 +110,14 @@ export class ReplyChunks {
       this.#show(own ? { ...own, input: request.tool?.input ?? own.input } : { ...standInCall(request), step: null });
       this.#chunks.push({ type: 'tool-approval-request', approvalId: request.id, toolCallId: data.toolCallId });
     }
-    this.#chunks.push({ type: 'data-request', id: request.id, data: { ...data } });
+    this.#tell(data);
   }
 
   close(id: string, outcome: RequestOutcome, input?: unknown): void {
     const data = this.#requests.get(id);
     if (data?.state !== 'open') return;
     data.state = outcome;
-    this.#chunks.push({ type: 'data-request', id, data: { ...data } });
+    this.#tell(data);
     const call = this.#calls.get(data.toolCallId ?? '');
     if (!call || call.step === null || call.isAnswered) return;
     const { toolCallId } = call;
@@ -134,9 +134,13 @@ export class ReplyChunks {
   retell(id: string): void {
     const data = this.#requests.get(id);
     if (!data) return;
-    this.#chunks.push({ type: 'data-request', id, data: { ...data } });
+    this.#tell(data);
     const closing = this.#closings.get(data.toolCallId ?? '');
     if (closing && this.#calls.get(data.toolCallId ?? '')?.step !== null) this.#chunks.push(closing);
+  }
+
+  #tell(request: ChatRequest): void {
+    this.#chunks.push({ type: 'data-request', id: request.id, data: { ...request } });
   }
 
   #hasOpenStandIn(): boolean {

@@ -1,5 +1,6 @@
 // The routes of a chat. Each finds the chat's id, asks `authorize`, and only then looks at the rest.
 import type { UIMessageChunk } from 'ai';
+import { kindOf } from '../../../transcripts/values.ts';
 import { AGENT_NAME, childIdOf, ROOT } from '../../../workflows/protocol/names.ts';
 import { parseTreeId } from '../../../workflows/protocol/verbs.ts';
 import { type Coppice, linkOf } from '../../coppice.ts';
@@ -102,8 +103,7 @@ export function chatHandler(options: ChatHandlerOptions): (request: Request) => 
     const access = await authorize(request, chatId);
     if (!access) throw new HttpRefusal(403, 'You may not use this chat.');
     // An empty list of rows, a `Response` and an `Error` have no unknown field either, and must let nobody in.
-    const isObject = Object.prototype.toString.call(access) === '[object Object]';
-    if (!isObject || Object.keys(access).some((key) => !ACCESS_FIELDS.includes(key)))
+    if (kindOf(access) !== 'Object' || Object.keys(access).some((key) => !ACCESS_FIELDS.includes(key)))
       throw new TypeError(`authorize must give null, or an object with some of ${ACCESS_FIELDS.join(', ')}`);
     const tree = parseTreeId(access.id ?? chatId);
     if (!tree.ok) throw new HttpRefusal(400, tree.error);

@@ -6,7 +6,7 @@ import { type PlacedMessage, readPlaced } from '../../../transcripts/pages.ts';
 import { EVENT_KEY } from '../../../workflows/protocol/events.ts';
 import { preview } from '../../../workflows/protocol/text.ts';
 import type { ChatAgent, ChatMessage, ChatPage } from '../../browser/messages.ts';
-import { filterOf, findEvents, rowOfCursor } from '../../operations/events.ts';
+import { filterOf, findEvents, lastRow, rowOfCursor } from '../../operations/events.ts';
 import { fromStore } from '../../operations/from-store.ts';
 import { LogReader } from '../../operations/log-reader.ts';
 import { mapBounded } from '../../transport/async.ts';
@@ -162,7 +162,7 @@ export async function pageOf(chat: Chat, request: Request): Promise<ChatPage> {
   const hasChanged =
     after === undefined || (await untilChanged(chat, await rowOfCursor(link, 'messages', after), request.signal));
   // Taken first, so that what happens while the page is read counts as a change.
-  const cursor = hasChanged ? `${await rowOfCursor(link, 'messages', 'now')}` : after;
+  const cursor = hasChanged ? `${await lastRow(link)}` : after;
   const standing = await standingOf(chat);
   if (!standing && before !== undefined) throw new HttpRefusal(400, 'before: this chat has no messages.');
   if (!standing) return { messages: [], before: null, cursor, isBusy: false };

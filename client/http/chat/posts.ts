@@ -8,7 +8,7 @@ import type { Refused } from '../../../workflows/protocol/verbs.ts';
 import type { CoppiceError } from '../../errors.ts';
 import { openConversation } from '../../operations/conversation.ts';
 import type { Source } from '../../operations/errands.ts';
-import { findEvents, rowOfCursor } from '../../operations/events.ts';
+import { findEvents, lastRow } from '../../operations/events.ts';
 import { uploadParts } from '../../operations/uploads.ts';
 import { send } from '../../operations/verbs.ts';
 import { rootOf } from '../../transport/target.ts';
@@ -48,7 +48,7 @@ async function wake(
     .slice(0, 36);
   const [fields, end] = await Promise.all([
     prompt && uploadParts(source, prompt.content, digest, prompt.pageId),
-    rowOfCursor(source.link, 'chat', 'now'),
+    lastRow(source.link),
   ]);
   const how = edit ? { ...edit, ifBusy: 'interrupt' } : { key: digest, ifBusy: 'steer' };
   const reply = await send(source, 'wake', { ...fields, ...how });
@@ -93,7 +93,7 @@ async function answer(
   standing: Standing | null,
   posted: Extract<Posted, { kind: 'answer' }>,
 ): Promise<Streamed> {
-  const through = await rowOfCursor(chat.target.link, 'chat', 'now');
+  const through = await lastRow(chat.target.link);
   const open = standing?.isLive ? await openRequests(standing.source) : [];
   const due = open.flatMap(({ request }) => {
     const given = posted.answers.find(({ id }) => id === request.id);
